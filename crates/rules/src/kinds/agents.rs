@@ -1,0 +1,70 @@
+//! The `bots` rule: the built-in classifier, the operator's additions, and a cache of verdicts.
+
+use regex::{Regex, RegexBuilder};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::bots::is_bot;
+use crate::file::{Table, values};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Agents {
+    allow: Option<Regex>,
+    deny: Option<Regex>,
+    /// A hash of the additions, so that rules which differ do not share cached verdicts.
+    additions: u64,
+}
+
+impl Agents {
+    pub fn read(table: &mut Table<'_>) -> Self {
+        let (allow, deny) = (any_of(table, "allow"), any_of(table, "deny"));
+        let additions =
+            xxh3_64(format!("{:?}", [&allow, &deny].map(|it| it.as_ref().map(Regex::as_str))).as_bytes());
+        Self { allow, deny, additions }
+    }
+
+    #[inline]
+    pub fn rejects(&self, user_agent: &str, known: &mut KnownAgents) -> bool {
+        let hash = xxh3_64_with_seed(user_agent.as_bytes(), known.seed ^ self.additions);
+        known.get_or_decide(hash, || {
+            let names = |list: &Option<Regex>| list.as_ref().is_some_and(|list| list.is_match(user_agent));
+            !names(&self.allow) && (names(&self.deny) || is_bot(user_agent))
+        })
+    }
+}
+
+/// Finds any of the listed pieces of text, in either case.
+fn any_of(table: &mut Table<'_>, key: &'static str) -> Option<Regex> {
+    let pieces =
+        table.list(key, |value| values::text(value).map(regex::escape)).filter(|it| !it.is_empty())?;
+    let built = RegexBuilder::new(&pieces.join("|")).case_insensitive(true).size_limit(64 << 20).build();
+    built
+        .inspect_err(|_| {
+            table.mistake(key, "is too long; for whole user agents use a match rule with in_file")
+        })
+        .ok()
+}
+
+/// The latest verdicts, in a fixed 512 KB. A newcomer takes the place of whatever was there.
+#[derive(Debug)]
+pub(crate) struct KnownAgents {
+    seed: u64,
+    /// A hash with the verdict in its lowest bit.
+    entries: Vec<u64>,
+}
+
+impl KnownAgents {
+    const ENTRIES: usize = 1 << 16;
+
+    pub fn new(seed: u64) -> Self {
+        Self { seed, entries: vec![0; Self::ENTRIES] }
+    }
+
+    #[inline]
+    fn get_or_decide(&mut self, hash: u64, decide: impl FnOnce() -> bool) -> bool {
+        let entry = &mut self.entries[(hash >> 1) as usize % Self::ENTRIES];
+        if *entry >> 1 != hash >> 1 {
+            *entry = hash & !1 | u64::from(decide());
+        }
+        *entry & 1 == 1
+    }
+}
