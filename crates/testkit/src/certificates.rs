@@ -50,6 +50,13 @@ fn request(folder: &TempDir, file: &str, name: &str) -> Command {
         .current_dir(folder)
         // The system's own settings would make every certificate an authority.
         .args(["req", "-config", "/dev/null", "-x509", "-days", "2", "-noenc", "-newkey", "rsa:2048"])
-        .args(["-subj", &format!("/CN={name}"), "-keyout", &format!("{file}.key"), "-out", &format!("{file}.pem")]);
+        .args([
+            "-subj",
+            &format!("/CN={name}"),
+            "-keyout",
+            &format!("{file}.key"),
+            "-out",
+            &format!("{file}.pem"),
+        ]);
     openssl
 }

@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 
 use crate::{cache_dir, output_of};
 
-const FROM_CONDA_FORGE: &[&str] = &["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "docker-compose"];
+const FROM_CONDA_FORGE: &[&str] =
+    &["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "docker-compose"];
 
 /// Fetches whatever is not cached yet.
 pub fn fetch() -> Result<()> {
@@ -28,7 +29,14 @@ fn conda_programs() -> Result<PathBuf> {
              bash -c \"$(curl -fsSL https://micro.mamba.pm/install.sh)\"\n",
         )?;
         let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", "--prefix"]);
+        micromamba.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel=conda-forge",
+            "--prefix",
+        ]);
         output_of(micromamba.arg(folder.join("env")).args(FROM_CONDA_FORGE)).map(drop)
     })?;
     Ok(folder.join("env/bin"))
@@ -36,7 +44,9 @@ fn conda_programs() -> Result<PathBuf> {
 
 /// conda-forge has none, and installing Debian's package would start a Prometheus, so that is only unpacked.
 pub fn promtool() -> Result<Command> {
-    if env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join("promtool").is_file()) {
+    if env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join("promtool").is_file())
+    {
         return Ok(Command::new("promtool"));
     }
     // Lists of its own need no root. Later releases have a package for promtool alone.

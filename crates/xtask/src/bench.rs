@@ -40,7 +40,10 @@ fn contestant(name: &str) -> Result<String> {
     let without_threads = name.rsplit_once('-').filter(|(_, threads)| threads.parse::<u8>().is_ok());
     let is_peer = PEERS.contains(&without_threads.map_or(name, |(peer, _)| peer));
     let is_folder = cargo::PROGRAMS.iter().all(|program| Path::new(name).join(program).is_file());
-    ensure!(is_peer || is_folder || PRODUCTS.contains(&name), "it is no contestant; bench/README.md lists them");
+    ensure!(
+        is_peer || is_folder || PRODUCTS.contains(&name),
+        "it is no contestant; bench/README.md lists them"
+    );
     Ok(name.to_owned())
 }
 
@@ -57,7 +60,9 @@ impl Bench {
         let mut maven = Command::new("mvn");
         // Each JDK has warnings of its own, and they are errors here.
         maven.envs(java.ancestors().nth(2).map(|home| ("JAVA_HOME", home)));
-        cargo::run(maven.current_dir(&bench).args(["--batch-mode", "--quiet", "package"]).stdout(io::stderr()))?;
+        cargo::run(
+            maven.current_dir(&bench).args(["--batch-mode", "--quiet", "package"]).stdout(io::stderr()),
+        )?;
 
         for contestant in &self.contestants {
             let Servers { kafka, redis, cassandra } =
@@ -70,7 +75,13 @@ impl Bench {
                     .args(servers.map(|(name, server)| format!("-Dpid.{name}={}", server.process.id())))
                     .arg("-cp")
                     .arg(format!("{0}/classes:{0}/dependency/*", bench.join("race/target").display()))
-                    .args(["bench.Race", &self.workload, &self.events.to_string(), &self.seed.to_string(), contestant]),
+                    .args([
+                        "bench.Race",
+                        &self.workload,
+                        &self.events.to_string(),
+                        &self.seed.to_string(),
+                        contestant,
+                    ]),
             )?;
         }
         Ok(())

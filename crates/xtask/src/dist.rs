@@ -14,7 +14,8 @@ const BESIDE_THE_PROGRAMS: &[&str] =
 
 pub fn run() -> Result<()> {
     let programs = build_release()?;
-    let name = format!("view-counter-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::ARCH, env::consts::OS);
+    let name =
+        format!("view-counter-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::ARCH, env::consts::OS);
     let stage = scratch_dir("dist")?;
     let contents = stage.path().join(&name);
     cargo::run(
@@ -24,7 +25,9 @@ pub fn run() -> Result<()> {
             .arg(contents.join("bin"))
             .args(cargo::PROGRAMS),
     )?;
-    cargo::run(Command::new("cp").current_dir(cargo::workspace()).arg("-R").args(BESIDE_THE_PROGRAMS).arg(&contents))?;
+    cargo::run(
+        Command::new("cp").current_dir(cargo::workspace()).arg("-R").args(BESIDE_THE_PROGRAMS).arg(&contents),
+    )?;
 
     let folder = programs.with_file_name("dist");
     let archive = format!("{name}.tar.gz");
@@ -32,7 +35,15 @@ pub fn run() -> Result<()> {
     cargo::run(
         Command::new("tar")
             .current_dir(&stage)
-            .args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--file"])
+            .args([
+                "--create",
+                "--gzip",
+                "--sort=name",
+                "--owner=0",
+                "--group=0",
+                "--numeric-owner",
+                "--file",
+            ])
             .arg(folder.join(&archive))
             .arg(&name),
     )?;
