@@ -86,15 +86,26 @@ struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
+    /// The next key, as written between its quotes and as it reads.
     #[inline]
-    fn name(&self, key: &'a str) -> Cow<'a, str> {
-        if self.has_escapes { unquote(key) } else { Cow::Borrowed(&key[1..key.len() - 1]) }
+    fn next_key<A: MapAccess<'a>>(
+        &self,
+        members: &mut A,
+    ) -> Result<Option<(&'a str, Cow<'a, str>)>, A::Error> {
+        Ok(if self.has_escapes {
+            members
+                .next_key::<&RawValue>()?
+                .map(RawValue::get)
+                .map(|key| (&key[1..key.len() - 1], unquote(key)))
+        } else {
+            members.next_key::<&str>()?.map(|key| (key, Cow::Borrowed(key)))
+        })
     }
 
     /// Looks ahead from a key, because serde cannot ask what a value is without decoding it.
     fn leads_to_container(&self, key: &str) -> bool {
-        let end = key.as_ptr().addr() + key.len() - self.text.as_ptr().addr();
-        let mut rest = self.text.as_bytes()[end..].iter();
+        let closing_quote = key.as_ptr().addr() + key.len() - self.text.as_ptr().addr();
+        let mut rest = self.text.as_bytes()[closing_quote + 1..].iter();
         matches!(rest.find(|byte| **byte != b':' && !byte.is_ascii_whitespace()), Some(b'{' | b'['))
     }
 
@@ -146,8 +157,7 @@ impl<'a> Visitor<'a> for Descent<'_, 'a> {
 
     fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
         let pass = self.pass;
-        while let Some(key) = members.next_key::<&RawValue>()? {
-            let name = pass.name(key.get());
+        while let Some((key, name)) = pass.next_key(&mut members)? {
             pass.has_reserved |= self.is_top && RESERVED.contains(&&*name);
             let Some(node) = self.node.child(&name) else {
                 members.next_value::<IgnoredAny>()?;
@@ -156,7 +166,7 @@ impl<'a> Visitor<'a> for Descent<'_, 'a> {
             if !node.children.is_empty() {
                 pass.forget_under(node);
             }
-            if node.slot.is_none() && pass.leads_to_container(key.get()) {
+            if node.slot.is_none() && pass.leads_to_container(key) {
                 members.next_value_seed(Descent { node, is_top: false, pass })?;
             } else {
                 pass.keep(node, members.next_value::<&RawValue>()?.get())?;

@@ -144,12 +144,13 @@ fn binary_keys_are_distinct_posts() {
     assert_ne!(post(b"\0\0\0\xfe"), post(b"\0\0\0\xff"));
 }
 
+/// Stored sketches depend on these very numbers, which the reference XXH3 library also gives.
 #[test]
-fn the_three_kinds_of_viewer_never_collide() {
+fn the_three_kinds_of_viewer_have_digests_that_differ_and_never_change() {
     let viewer =
         |key: &str| view(&format!(r#"{{"post_id":"a","{key}":"192.0.2.1"}}"#)).unwrap().viewer.unwrap();
-    let [user, anonymous, address] = ["user_id", "anonymous_id", "ip"].map(viewer);
-    assert!(user != anonymous && anonymous != address && address != user);
+    let digests = [0x61cf_7c07_881d_c934, 0xb2a6_351a_9038_cd51, 0x08fc_5ff2_7bd1_8591];
+    assert_eq!(["user_id", "anonymous_id", "ip"].map(viewer), digests);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use event::{Field, Mapping, Source};
+use event::{Field, Mapping, Role, Source};
 use toml::de::DeValue;
 
 use super::values::{self, Problem};
@@ -10,10 +10,6 @@ use super::{Table, report};
 
 /// A file of the wrong sort has a mistake on every line.
 const MISTAKES_SHOWN: usize = 10;
-
-/// Words for a mapped value that are read as plain paths, with the name that was probably meant.
-const LOOKALIKES: [(&str, &str); 4] =
-    [("address", "ip"), ("agent", "user_agent"), ("user-agent", "user_agent"), ("visitor", "viewer")];
 
 pub(crate) struct Loader<'r> {
     pub mapping: Mapping,
@@ -38,20 +34,32 @@ impl Name {
             table.mistake(key, r#"is an empty list; name a field, such as "ip""#);
         }
         let names = table.list(key, |value| Ok((values::text(value)?, Self::read(value)?)))?;
-        for (written, _) in &names {
-            let lookalike =
-                LOOKALIKES.iter().find(|(word, _)| word == written).map(|(_, meant)| meant.to_string());
-            if let Some(meant) = lookalike
-                .or(Some(written.to_lowercase()).filter(|it| it != written && Field::named(it).is_some()))
-            {
-                let remark = format!(
-                    r#"{written:?} is read as a path; write {meant:?}, or ".{written}" if a path is meant"#
-                );
-                table.remark(key, &remark);
+        for (written, _) in names.iter().filter(|(_, name)| matches!(name, Self::Plain(_))) {
+            if let Some(meant) = likely_meant(written) {
+                let remedy = format!(r#"write {meant}, or ".{written}" if the events have such a field"#);
+                table.remark(key, &format!("{written:?} is read as a path; {remedy}"));
             }
         }
         Some(names.into_iter().map(|(_, name)| name).collect())
     }
+}
+
+/// Any name is a valid path, so a slip makes a rule that silently never applies.
+fn likely_meant(path: &str) -> Option<String> {
+    const SYNONYMS: [(&str, &str); 3] = [("address", "ip"), ("agent", "user_agent"), ("visitor", "viewer")];
+    if path.starts_with('.') {
+        return None;
+    }
+    let parts: Vec<_> = path.split([',', '+']).map(str::trim).collect();
+    if parts.len() > 1 {
+        return Some(format!("{parts:?}"));
+    }
+    let path = path.to_lowercase();
+    // One letter away from "ip" lies "id".
+    let is_near = |name: &&str| strsim::damerau_levenshtein(&path, name) <= usize::from(name.len() > 2);
+    let synonym = SYNONYMS.into_iter().find(|(word, _)| *word == path).map(|(_, name)| name);
+    let meant = synonym.or_else(|| Role::ALL.map(Role::name).into_iter().chain(["viewer"]).find(is_near))?;
+    Some(format!("{meant:?}"))
 }
 
 impl Loader<'_> {

@@ -140,6 +140,18 @@ fn what_is_allowed_but_doubtful_gets_a_remark() {
 }
 
 #[test]
+fn a_path_that_looks_like_a_slip_gets_a_remark() {
+    let remarks = |key| {
+        let limit = format!("{{ kind = 'limit', key = '{key}', max = 1, window = '1h' }}");
+        parse(&format!("rule = [{{ kind = 'repeat' }}, {limit}]")).remarks().concat()
+    };
+    for (key, meant) in [("veiwer", r#""viewer""#), ("IP", r#""ip""#), ("ip, post", r#"["ip", "post"]"#)] {
+        assert!(remarks(key).contains(&format!("write {meant}")), "{key}");
+    }
+    assert_eq!(["id", "user", ".users", ".user", "user_id"].map(remarks), [""; 5]);
+}
+
+#[test]
 fn a_failing_test_says_where_and_how() {
     let rules = parse(
         r#"[[test]]
