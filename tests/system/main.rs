@@ -1,0 +1,1 @@
+//! The built programs on real servers. Run with `cargo xtask test`.
