@@ -147,6 +147,15 @@ impl Publisher {
         }
     }
 
+    /// Blocks until librdkafka has taken everything pushed, or Kafka has taken nothing for some seconds.
+    pub fn make_room(&mut self) -> Result<(), Fault> {
+        self.send()?;
+        while !self.has_room() {
+            self.settle()?;
+        }
+        Ok(())
+    }
+
     /// Blocks until Kafka has acknowledged every record pushed, or has taken none for some seconds.
     pub fn finish(&mut self) -> Result<(), Fault> {
         while !self.settle()? {}

@@ -27,6 +27,10 @@ pub enum Invalid {
 }
 
 impl Invalid {
+    /// Every [`Invalid::reason`].
+    pub const REASONS: [&str; 7] =
+        ["not-json", "not-object", "too-large", "too-deep", "no-post", "long-id", "bad-time"];
+
     /// One of a small fixed set of words, fit for a metric label.
     pub fn reason(&self) -> &'static str {
         match self {

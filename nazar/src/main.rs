@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    common::main::<nazar::Nazar>("Judges raw view events and republishes each with a countable flag")
+}
