@@ -65,7 +65,8 @@ impl Health {
     /// The loop has gone round once more.
     pub fn turn(&self, running: bool, uncommitted_since: Option<Instant>) {
         let mut state = self.state();
-        (state.last_turn, state.running, state.uncommitted_since) = (Instant::now(), running, uncommitted_since);
+        (state.last_turn, state.running, state.uncommitted_since) =
+            (Instant::now(), running, uncommitted_since);
     }
 
     pub fn failed(&self, task: Task, fault: &Fault) {
@@ -90,7 +91,9 @@ impl Health {
     fn why_not_ready(&self) -> Option<String> {
         let state = self.state();
         let draining = self.is_stopping().then(|| "draining".to_owned());
-        draining.or_else(|| state.held_up.values().next().cloned()).or_else(|| (!state.running).then(|| "starting".into()))
+        draining
+            .or_else(|| state.held_up.values().next().cloned())
+            .or_else(|| (!state.running).then(|| "starting".into()))
     }
 
     fn answer(&self, path: &str, registry: &Registry) -> (u16, String) {
@@ -114,7 +117,8 @@ impl Health {
 
     /// Answers on a thread of its own for as long as the process lives.
     pub fn serve(self: Arc<Self>, key: &str, address: SocketAddr, registry: Registry) -> anyhow::Result<()> {
-        let server = tiny_http::Server::http(address).map_err(|error| anyhow!("{key}: cannot listen on {address}: {error}"))?;
+        let server = tiny_http::Server::http(address)
+            .map_err(|error| anyhow!("{key}: cannot listen on {address}: {error}"))?;
         std::thread::spawn(move || {
             for request in server.incoming_requests() {
                 let path = request.url().split('?').next().unwrap_or_default();

@@ -12,8 +12,9 @@ use crate::settings::{Log, LogFormat};
 pub(crate) fn start(settings: &Log) {
     // The drivers log every failed request; the loop reports the same faults once in a while.
     let drivers = if settings.level > Level::INFO { settings.level.into() } else { LevelFilter::OFF };
-    let filter =
-        Targets::new().with_default(settings.level).with_targets(["scylla", "redis", "rdkafka"].map(|name| (name, drivers)));
+    let filter = Targets::new()
+        .with_default(settings.level)
+        .with_targets(["scylla", "redis", "rdkafka"].map(|name| (name, drivers)));
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     let lines = match settings.format {
         LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),

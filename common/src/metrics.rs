@@ -49,10 +49,25 @@ impl LoopMetrics {
         let age = "How long ago the oldest record that is not yet durable was read";
         LoopMetrics {
             records: register(registry, "records", "Kafka records read", Counter::default()),
-            lag: register(registry, "lag_records", "Records waiting in this instance's partitions", Gauge::default()),
+            lag: register(
+                registry,
+                "lag_records",
+                "Records waiting in this instance's partitions",
+                Gauge::default(),
+            ),
             errors: register(registry, "errors", "Failed attempts to use a server", errors),
-            offset_resets: register(registry, "offset_resets", "Times that unread records were gone", Counter::default()),
-            rebalances: register(registry, "rebalances", "Times that partitions came or went", Counter::default()),
+            offset_resets: register(
+                registry,
+                "offset_resets",
+                "Times that unread records were gone",
+                Counter::default(),
+            ),
+            rebalances: register(
+                registry,
+                "rebalances",
+                "Times that partitions came or went",
+                Counter::default(),
+            ),
             ready: register(registry, "ready", "1 while /readyz answers 200", Gauge::default()),
             uncommitted_age: register(registry, "uncommitted_age_seconds", age, Gauge::default()),
         }

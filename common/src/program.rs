@@ -17,8 +17,10 @@ use crate::settings::Settings;
 /// Runs the service until it is told to stop. Only bad settings end it sooner.
 pub fn main<S: Service>(about: &'static str) -> ExitCode {
     let config = Arg::new("config").long("config").value_name("FILE").env("VIEWS_CONFIG");
-    let config = config.value_parser(value_parser!(PathBuf)).help("Settings in TOML; VIEWS_* variables override them");
-    let arguments = Command::new(S::NAME).about(about).version(env!("CARGO_PKG_VERSION")).arg(config).get_matches();
+    let config =
+        config.value_parser(value_parser!(PathBuf)).help("Settings in TOML; VIEWS_* variables override them");
+    let arguments =
+        Command::new(S::NAME).about(about).version(env!("CARGO_PKG_VERSION")).arg(config).get_matches();
     match run::<S>(arguments.get_one("config")) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

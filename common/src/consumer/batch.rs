@@ -37,7 +37,9 @@ impl Batch {
     pub(super) fn extend(&mut self, arrived: &mut Vec<Record>, topics: &[String]) -> Option<String> {
         let mut error = None;
         let mut places = Vec::with_capacity(arrived.len());
-        for run in arrived.chunk_by(|a, b| (a.topic_handle(), a.partition()) == (b.topic_handle(), b.partition())) {
+        for run in
+            arrived.chunk_by(|a, b| (a.topic_handle(), a.partition()) == (b.topic_handle(), b.partition()))
+        {
             let place = topics.iter().position(|topic| topic == run[0].topic());
             let mut end = None;
             for record in run {

@@ -12,11 +12,11 @@ use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use super::Plan;
 use super::batch::{Batch, Partition, Positions};
+use crate::Fault;
 use crate::health::Health;
 use crate::kafka::native::Inbox;
 use crate::kafka::{Probe, Witness, consumer_config};
 use crate::settings::{self, Start};
-use crate::Fault;
 
 /// Records are taken in small helpings, so that large ones cannot overfill a batch by much.
 const HELPING: usize = 512;
@@ -36,9 +36,13 @@ pub(super) struct Group {
 
 impl Group {
     pub fn join(plan: &Plan, kafka: &settings::Kafka, health: Arc<Health>) -> Result<Self, Fault> {
-        let member = Member { witness: Witness::new(kafka), change: Mutex::default(), leaving: false.into(), health };
-        let consumer = consumer_config(kafka, &plan.group).set("enable.partition.eof", "true").create_with_context(member);
-        let consumer: Arc<BaseConsumer<Member>> = Arc::new(consumer.map_err(|error| Witness::not_created(kafka, &error))?);
+        let member =
+            Member { witness: Witness::new(kafka), change: Mutex::default(), leaving: false.into(), health };
+        let consumer = consumer_config(kafka, &plan.group)
+            .set("enable.partition.eof", "true")
+            .create_with_context(member);
+        let consumer: Arc<BaseConsumer<Member>> =
+            Arc::new(consumer.map_err(|error| Witness::not_created(kafka, &error))?);
         let group = Group { inbox: Inbox::new(consumer.clone()), consumer, topics: plan.topics.clone() };
         let topics: Vec<&str> = plan.topics.iter().map(String::as_str).collect();
         group.consumer.subscribe(&topics).map_err(|error| group.fault(error))?;
@@ -51,7 +55,9 @@ impl Group {
             match event {
                 Ok(_) => return Err(self.broken("a record arrived outside its queue")),
                 Err(KafkaError::MessageConsumptionFatal(code)) => return Err(self.broken(code)),
-                Err(error @ KafkaError::MessageConsumption(code)) if is_refusal(code) => return Err(self.broken(error)),
+                Err(error @ KafkaError::MessageConsumption(code)) if is_refusal(code) => {
+                    return Err(self.broken(error));
+                }
                 // librdkafka reconnects by itself, and the lag watcher reports an outage.
                 Err(error) => tracing::debug!("{error}"),
             }
@@ -70,7 +76,9 @@ impl Group {
 
     pub fn assign(&self, list: &TopicPartitionList) -> Result<(), Fault> {
         for element in list.elements() {
-            self.inbox.attach(element.topic(), element.partition()).ok_or_else(|| self.broken("a partition has no queue"))?;
+            self.inbox
+                .attach(element.topic(), element.partition())
+                .ok_or_else(|| self.broken("a partition has no queue"))?;
         }
         self.consumer.incremental_assign(list).map_err(|error| self.broken(error))
     }
@@ -86,13 +94,17 @@ impl Group {
 
     pub fn partitions(&self, list: &TopicPartitionList) -> Vec<Partition> {
         let place = |topic: &str| self.topics.iter().position(|ours| ours == topic);
-        list.elements().iter().filter_map(|element| Some((place(element.topic())?, element.partition()))).collect()
+        list.elements()
+            .iter()
+            .filter_map(|element| Some((place(element.topic())?, element.partition())))
+            .collect()
     }
 
     pub fn commit(&self, positions: &Positions) -> Result<(), Fault> {
         let mut list = TopicPartitionList::new();
         for (&(topic, partition), &offset) in positions {
-            list.add_partition_offset(&self.topics[topic], partition, Offset::Offset(offset)).map_err(|error| self.fault(error))?;
+            list.add_partition_offset(&self.topics[topic], partition, Offset::Offset(offset))
+                .map_err(|error| self.fault(error))?;
         }
         self.consumer.commit(&list, CommitMode::Sync).map_err(|error| self.fault(error))
     }
@@ -127,7 +139,13 @@ impl Group {
 /// A member that may not read would otherwise wait in silence.
 fn is_refusal(code: rdkafka::error::RDKafkaErrorCode) -> bool {
     use rdkafka::error::RDKafkaErrorCode::*;
-    matches!(code, GroupAuthorizationFailed | TopicAuthorizationFailed | InvalidSessionTimeout | InconsistentGroupProtocol)
+    matches!(
+        code,
+        GroupAuthorizationFailed
+            | TopicAuthorizationFailed
+            | InvalidSessionTimeout
+            | InconsistentGroupProtocol
+    )
 }
 
 /// Commits where a new group starts. From then on a partition without an offset is new, and is read from its start.
@@ -166,7 +184,9 @@ impl ClientContext for Member {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         if facility == "OFFSET" && message.contains("offset reset") {
             self.health.metrics.offset_resets.inc();
-            tracing::error!("records are lost: they left Kafka before they were read; resuming at the earliest: {message}");
+            tracing::error!(
+                "records are lost: they left Kafka before they were read; resuming at the earliest: {message}"
+            );
         } else {
             self.witness.log(level, facility, message);
         }

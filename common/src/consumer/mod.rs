@@ -17,10 +17,10 @@ use prometheus_client::registry::Registry;
 
 pub use batch::Batch;
 
+use crate::Fault;
 use crate::health::{Health, Task};
 use crate::kafka::Probe;
 use crate::settings::{self, Settings, Start};
-use crate::Fault;
 use session::Session;
 
 /// How long a drain may take before partitions are given up anyway. What it leaves is read again.
@@ -72,7 +72,12 @@ pub trait Handler {
 }
 
 /// Runs until the process is told to stop.
-pub(crate) async fn run<S: Service>(mut service: S, plan: &Plan, kafka: &settings::Kafka, health: &Arc<Health>) {
+pub(crate) async fn run<S: Service>(
+    mut service: S,
+    plan: &Plan,
+    kafka: &settings::Kafka,
+    health: &Arc<Health>,
+) {
     while !health.is_stopping() {
         health.turn(false, None);
         if let Err(fault) = start_and_consume(&mut service, plan, kafka, health).await {

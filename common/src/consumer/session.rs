@@ -47,7 +47,12 @@ struct Drain {
 }
 
 impl<'a, H: Handler> Session<'a, H> {
-    pub fn join(handler: H, plan: &Plan, kafka: &settings::Kafka, health: &'a Arc<Health>) -> Result<Self, Fault> {
+    pub fn join(
+        handler: H,
+        plan: &Plan,
+        kafka: &settings::Kafka,
+        health: &'a Arc<Health>,
+    ) -> Result<Self, Fault> {
         Ok(Session {
             handler,
             watcher: Watcher::start(plan, kafka, health.clone())?,
@@ -128,7 +133,9 @@ impl<'a, H: Handler> Session<'a, H> {
                 self.group.assign(&list)?;
                 if list.count() > 0 {
                     self.health.metrics.rebalances.inc();
-                    self.watcher.owned().extend(self.group.partitions(&list).into_iter().map(|partition| (partition, None)));
+                    self.watcher
+                        .owned()
+                        .extend(self.group.partitions(&list).into_iter().map(|partition| (partition, None)));
                     tracing::info!(partitions = list.count(), "partitions assigned");
                 }
             }
@@ -176,7 +183,8 @@ impl<'a, H: Handler> Session<'a, H> {
         let now = Instant::now();
         if self.flushing.is_none() && (now >= self.next_flush || self.drain.is_some()) {
             // On the beat while flushes keep up, so that waits do not add to the interval.
-            let on_time = now.saturating_duration_since(self.next_flush) < self.flush_interval / 10 && now >= self.next_flush;
+            let on_time = now.saturating_duration_since(self.next_flush) < self.flush_interval / 10
+                && now >= self.next_flush;
             self.next_flush = if on_time { self.next_flush } else { now } + self.flush_interval;
             let since = self.applied.since.filter(|_| self.unapplied.is_some());
             self.flushing = Some(std::mem::replace(&mut self.applied, Span { since, ..Span::default() }));
@@ -206,7 +214,8 @@ impl<'a, H: Handler> Session<'a, H> {
     /// Gives up the revoked partitions once there is nothing left to wait for, and says whether that is so.
     fn finish_drain(&mut self) -> Result<bool, Fault> {
         let durable = self.flushing.is_none() && self.applied.ends.is_empty();
-        let done = |drain: &mut Drain| durable || Instant::now() >= drain.deadline || self.group.was_evicted();
+        let done =
+            |drain: &mut Drain| durable || Instant::now() >= drain.deadline || self.group.was_evicted();
         let Some(drain) = self.drain.take_if(done) else { return Ok(false) };
         if !durable {
             tracing::warn!("giving up partitions before their work is durable; it will be read again");

@@ -111,11 +111,17 @@ fn layered(kafka: &settings::Kafka, tuned: Options, fixed: Options) -> ClientCon
     };
     config.set("security.protocol", protocol);
     if let (Some(username), Some(password)) = (&kafka.username, &kafka.password) {
-        config.set("sasl.mechanism", &kafka.mechanism).set("sasl.username", username).set("sasl.password", password.expose());
+        config
+            .set("sasl.mechanism", &kafka.mechanism)
+            .set("sasl.username", username)
+            .set("sasl.password", password.expose());
     }
     let tls = &kafka.tls;
-    let files =
-        [("ssl.ca.location", &tls.ca_file), ("ssl.certificate.location", &tls.cert_file), ("ssl.key.location", &tls.key_file)];
+    let files = [
+        ("ssl.ca.location", &tls.ca_file),
+        ("ssl.certificate.location", &tls.cert_file),
+        ("ssl.key.location", &tls.key_file),
+    ];
     for (name, file) in files {
         if let Some(file) = file {
             config.set(name, file.to_string_lossy());

@@ -71,7 +71,8 @@ impl Record {
     /// Milliseconds since 1970.
     pub fn timestamp(&self) -> Option<i64> {
         // SAFETY: the message is valid, and the kind of timestamp need not be asked for.
-        Some(unsafe { c::rd_kafka_message_timestamp(self.0.as_ptr(), ptr::null_mut()) }).filter(|&time| time >= 0)
+        Some(unsafe { c::rd_kafka_message_timestamp(self.0.as_ptr(), ptr::null_mut()) })
+            .filter(|&time| time >= 0)
     }
 
     /// Those whose names are UTF-8, as Kafka requires. A null value reads as an empty one.
@@ -120,7 +121,11 @@ impl<C: ConsumerContext> Inbox<C> {
         let topic = CString::new(topic).ok()?;
         // SAFETY: the client and both queues are valid. Destroying the handle leaves the partition's queue in place.
         unsafe {
-            let source = c::rd_kafka_queue_get_partition(self.consumer.client().native_ptr(), topic.as_ptr(), partition);
+            let source = c::rd_kafka_queue_get_partition(
+                self.consumer.client().native_ptr(),
+                topic.as_ptr(),
+                partition,
+            );
             c::rd_kafka_queue_forward(NonNull::new(source)?.as_ptr(), self.queue);
             c::rd_kafka_queue_destroy(source);
         }
@@ -134,7 +139,8 @@ impl<C: ConsumerContext> Inbox<C> {
         // for each that it counts, and gives up its ownership.
         unsafe {
             let room = records.spare_capacity_mut().as_mut_ptr().cast();
-            let taken = usize::try_from(c::rd_kafka_consume_batch_queue(self.queue, 0, room, most)).unwrap_or(0);
+            let taken =
+                usize::try_from(c::rd_kafka_consume_batch_queue(self.queue, 0, room, most)).unwrap_or(0);
             records.set_len(records.len() + taken);
             taken
         }
@@ -172,7 +178,13 @@ pub(super) fn produce<'a, C: ProducerContext<DeliveryOpaque = ()>>(
     unsafe {
         let topic = c::rd_kafka_topic_new(producer.client().native_ptr(), topic.as_ptr(), ptr::null_mut());
         let topic = NonNull::new(topic).ok_or((0, RDKafkaErrorCode::InvalidTopic))?.as_ptr();
-        c::rd_kafka_produce_batch(topic, ANY_PARTITION, c::RD_KAFKA_MSG_F_COPY, messages.as_mut_ptr(), messages.len() as i32);
+        c::rd_kafka_produce_batch(
+            topic,
+            ANY_PARTITION,
+            c::RD_KAFKA_MSG_F_COPY,
+            messages.as_mut_ptr(),
+            messages.len() as i32,
+        );
         c::rd_kafka_topic_destroy(topic);
     }
     let mut codes = messages.iter().map(|message| RDKafkaErrorCode::from(message.err)).enumerate();

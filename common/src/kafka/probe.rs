@@ -27,13 +27,18 @@ pub struct Probe {
 impl Probe {
     pub fn new(kafka: &settings::Kafka, group: &str) -> Result<Self, Fault> {
         let client = consumer_config(kafka, group).create_with_context(Witness::new(kafka));
-        Ok(Probe { client: client.map_err(|error| Witness::not_created(kafka, &error))?, settings: kafka.clone() })
+        Ok(Probe {
+            client: client.map_err(|error| Witness::not_created(kafka, &error))?,
+            settings: kafka.clone(),
+        })
     }
 
     /// `error`, with the address and the cause behind it.
     pub fn fault(&self, error: KafkaError) -> Fault {
         while self.client.poll(Duration::from_millis(5)).is_some() {}
-        self.client.context().fault(error.rdkafka_error_code().map_or(error.to_string(), |code| code.to_string()))
+        self.client
+            .context()
+            .fault(error.rdkafka_error_code().map_or(error.to_string(), |code| code.to_string()))
     }
 
     /// How many partitions `topic` has now.
@@ -43,7 +48,9 @@ impl Probe {
         let metadata = self.client.fetch_metadata(Some(topic), TIMEOUT).map_err(|error| self.fault(error))?;
         let found = metadata.topics().first();
         match found.and_then(|topic| topic.error()).map(RDKafkaErrorCode::from) {
-            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Err(Fault::NotInitialised(format!("Kafka topic {topic}"))),
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
+                Err(Fault::NotInitialised(format!("Kafka topic {topic}")))
+            }
             Some(code) => Err(self.client.context().fault(format!("topic {topic}: {code}"))),
             None => Ok(found.map_or(0, |topic| topic.partitions().len())),
         }
@@ -57,12 +64,14 @@ impl Probe {
 
     /// The largest batch that `topic` takes; Kafka's default where this user may not ask.
     pub async fn max_bytes(&self, topic: &str) -> Result<usize, Fault> {
-        let admin: AdminClient<_> =
-            config(&self.settings).create_with_context(Witness::new(&self.settings)).map_err(|error| self.fault(error))?;
+        let admin: AdminClient<_> = config(&self.settings)
+            .create_with_context(Witness::new(&self.settings))
+            .map_err(|error| self.fault(error))?;
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
         let described = admin.describe_configs(&[ResourceSpecifier::Topic(topic)], &options).await;
         let mut topics = described.map_err(|error| self.fault(error))?.into_iter().flatten();
-        let limit = topics.next().and_then(|topic| topic.get("max.message.bytes")?.value.as_ref()?.parse().ok());
+        let limit =
+            topics.next().and_then(|topic| topic.get("max.message.bytes")?.value.as_ref()?.parse().ok());
         Ok(limit.unwrap_or(USUAL_MAX_BYTES))
     }
 
@@ -75,17 +84,23 @@ impl Probe {
 
     /// The group's offsets, for the partitions that have one.
     pub fn committed(&self, topic: &str) -> Result<Offsets, Fault> {
-        let list = self.list(topic, (0..self.partitions(topic)? as i32).map(|partition| (partition, Offset::Invalid)))?;
+        let list = self
+            .list(topic, (0..self.partitions(topic)? as i32).map(|partition| (partition, Offset::Invalid)))?;
         self.read(self.client.committed_offsets(list, TIMEOUT))
     }
 
     /// Kafka allows this only while the group has no members.
     pub(crate) fn commit(&self, topic: &str, offsets: &Offsets) -> Result<(), Fault> {
-        let list = self.list(topic, offsets.iter().map(|(&partition, &offset)| (partition, Offset::Offset(offset))))?;
+        let list = self
+            .list(topic, offsets.iter().map(|(&partition, &offset)| (partition, Offset::Offset(offset))))?;
         self.client.commit(&list, CommitMode::Sync).map_err(|error| self.fault(error))
     }
 
-    fn list(&self, topic: &str, offsets: impl Iterator<Item = (i32, Offset)>) -> Result<TopicPartitionList, Fault> {
+    fn list(
+        &self,
+        topic: &str,
+        offsets: impl Iterator<Item = (i32, Offset)>,
+    ) -> Result<TopicPartitionList, Fault> {
         let map = offsets.map(|(partition, offset)| ((topic.to_owned(), partition), offset)).collect();
         TopicPartitionList::from_topic_map(&map).map_err(|error| self.fault(error))
     }

@@ -6,11 +6,11 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{DeliveryResult, Header, Message, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
-use rdkafka::ClientContext;
 
 use super::client::producer_config;
 use super::{Probe, Witness, native};
@@ -56,7 +56,9 @@ impl Publisher {
         config.set("message.max.bytes", (LARGEST_RECORD + LARGEST_BATCH).to_string());
         let reports = Reports { witness: Witness::new(kafka), refused: OnceLock::new() };
         Ok(Publisher {
-            producer: config.create_with_context(reports).map_err(|error| Witness::not_created(kafka, &error))?,
+            producer: config
+                .create_with_context(reports)
+                .map_err(|error| Witness::not_created(kafka, &error))?,
             topic: topic.to_owned(),
             c_topic: CString::new(topic).unwrap_or_default(),
             max_record_bytes: limit.saturating_sub(FRAMING_BYTES),
@@ -92,7 +94,10 @@ impl Publisher {
     /// Hands librdkafka as much as it has room for, without waiting.
     pub fn send(&mut self) -> Result<(), Fault> {
         if !self.waiting.is_empty() {
-            let records = self.waiting.iter().map(|(key, value)| (&self.bytes[key.clone()], &self.bytes[value.clone()]));
+            let records = self
+                .waiting
+                .iter()
+                .map(|(key, value)| (&self.bytes[key.clone()], &self.bytes[value.clone()]));
             match native::produce(&self.producer, &self.c_topic, records) {
                 Ok(()) => {
                     self.waiting.clear();
@@ -103,9 +108,12 @@ impl Publisher {
             }
         }
         while let Some(headed) = self.headed.front() {
-            let add = |headers: OwnedHeaders, (key, value): &(String, Vec<u8>)| headers.insert(Header { key, value: Some(value) });
+            let add = |headers: OwnedHeaders, (key, value): &(String, Vec<u8>)| {
+                headers.insert(Header { key, value: Some(value) })
+            };
             let headers = headed.headers.iter().fold(OwnedHeaders::new(), add);
-            let mut record = BaseRecord::<[u8], [u8]>::to(&self.topic).payload(&headed.value).headers(headers);
+            let mut record =
+                BaseRecord::<[u8], [u8]>::to(&self.topic).payload(&headed.value).headers(headers);
             record.key = headed.key.as_deref();
             match self.producer.send(record).map_err(|(error, _)| error) {
                 Ok(()) => drop(self.headed.pop_front()),
@@ -140,9 +148,11 @@ impl Publisher {
             _ => Some((left, Instant::now())),
         };
         match self.stuck {
-            Some((_, since)) if since.elapsed() > PATIENCE => {
-                Err(self.producer.context().witness.fault(format!("topic {} is not taking records", self.topic)))
-            }
+            Some((_, since)) if since.elapsed() > PATIENCE => Err(self
+                .producer
+                .context()
+                .witness
+                .fault(format!("topic {} is not taking records", self.topic))),
             stuck => Ok(stuck.is_none()),
         }
     }
@@ -163,7 +173,9 @@ impl Publisher {
     }
 
     fn lost(&self, cause: impl std::fmt::Display) -> Fault {
-        Fault::StartOver(Box::new(self.producer.context().witness.fault(format!("topic {}: {cause}", self.topic))))
+        Fault::StartOver(Box::new(
+            self.producer.context().witness.fault(format!("topic {}: {cause}", self.topic)),
+        ))
     }
 }
 
@@ -188,7 +200,8 @@ impl ProducerContext for Reports {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, record)) = result {
-            self.refused.get_or_init(|| format!("partition {} refused a record: {error}", record.partition()));
+            self.refused
+                .get_or_init(|| format!("partition {} refused a record: {error}", record.partition()));
         }
     }
 }

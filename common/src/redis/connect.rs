@@ -7,8 +7,8 @@ use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{
-    AsyncConnectionConfig, Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo,
-    Pipeline, RedisConnectionInfo, RedisError, RedisResult, TlsCertificates, Value,
+    AsyncConnectionConfig, Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, ErrorKind,
+    IntoConnectionInfo, Pipeline, RedisConnectionInfo, RedisError, RedisResult, TlsCertificates, Value,
 };
 
 use crate::settings::{self, Secret};
@@ -20,7 +20,8 @@ pub(super) enum Connection {
 
 impl Connection {
     pub async fn open(settings: &settings::Redis) -> RedisResult<Self> {
-        let seeds = seeds(settings).map_err(|(_, why)| (ErrorKind::InvalidClientConfig, "bad settings", why.to_owned()))?;
+        let seeds = seeds(settings)
+            .map_err(|(_, why)| (ErrorKind::InvalidClientConfig, "bad settings", why.to_owned()))?;
         match &settings.sentinel {
             Some(name) => open_primary(settings, seeds, name).await.map(Connection::Single),
             None if settings.cluster => open_cluster(settings, seeds).await.map(Connection::Cluster),
@@ -32,8 +33,12 @@ impl Connection {
     pub async fn send(&self, pipeline: &Pipeline) -> RedisResult<Vec<Value>> {
         match self {
             _ if pipeline.is_empty() => Ok(Vec::new()),
-            Connection::Single(single) => single.clone().req_packed_commands(pipeline, 0, pipeline.len()).await,
-            Connection::Cluster(cluster) => cluster.clone().req_packed_commands(pipeline, 0, pipeline.len()).await,
+            Connection::Single(single) => {
+                single.clone().req_packed_commands(pipeline, 0, pipeline.len()).await
+            }
+            Connection::Cluster(cluster) => {
+                cluster.clone().req_packed_commands(pipeline, 0, pipeline.len()).await
+            }
         }
     }
 }
@@ -41,11 +46,15 @@ impl Connection {
 /// `url`, then `nodes`, each with the login for data. An error is a key and what is wrong with it.
 pub(crate) fn seeds(settings: &settings::Redis) -> Result<Vec<ConnectionInfo>, (&'static str, &'static str)> {
     let first = settings.url.expose().into_connection_info();
-    let first = first.map_err(|_| ("url", r#"write "redis://host:port", or "rediss://host:port" for TLS"#))?;
+    let first =
+        first.map_err(|_| ("url", r#"write "redis://host:port", or "rediss://host:port" for TLS"#))?;
     let login = log_in(first.redis_settings().clone(), &settings.username, &settings.password);
-    let mut first = first.set_redis_settings(login).set_tcp_settings(TcpSettings::default().set_nodelay(true));
+    let mut first =
+        first.set_redis_settings(login).set_tcp_settings(TcpSettings::default().set_nodelay(true));
     match first.addr().clone() {
-        ConnectionAddr::TcpTls { insecure: true, .. } => return Err(("url", "name a ca_file instead of #insecure")),
+        ConnectionAddr::TcpTls { insecure: true, .. } => {
+            return Err(("url", "name a ca_file instead of #insecure"));
+        }
         ConnectionAddr::Tcp(host, port) if settings.tls.enabled => {
             first = first.set_addr(ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None });
         }
@@ -59,7 +68,11 @@ pub(crate) fn seeds(settings: &settings::Redis) -> Result<Vec<ConnectionInfo>, (
     all.ok_or(("nodes", r#"write each as "host:port""#))
 }
 
-fn log_in(mut login: RedisConnectionInfo, username: &Option<String>, password: &Option<Secret>) -> RedisConnectionInfo {
+fn log_in(
+    mut login: RedisConnectionInfo,
+    username: &Option<String>,
+    password: &Option<Secret>,
+) -> RedisConnectionInfo {
     if let Some(username) = username {
         login = login.set_username(username);
     }
@@ -72,7 +85,9 @@ fn log_in(mut login: RedisConnectionInfo, username: &Option<String>, password: &
 /// The same settings for another server.
 fn moved(info: &ConnectionInfo, host: String, port: u16) -> ConnectionInfo {
     info.clone().set_addr(match info.addr() {
-        ConnectionAddr::TcpTls { .. } => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+        ConnectionAddr::TcpTls { .. } => {
+            ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None }
+        }
         _ => ConnectionAddr::Tcp(host, port),
     })
 }
@@ -104,11 +119,14 @@ async fn open_primary(
     name: &str,
 ) -> RedisResult<MultiplexedConnection> {
     let ask = |sentinel: ConnectionInfo| async move {
-        let login = log_in(RedisConnectionInfo::default(), &settings.sentinel_username, &settings.sentinel_password);
+        let login =
+            log_in(RedisConnectionInfo::default(), &settings.sentinel_username, &settings.sentinel_password);
         let mut connection = open_one(settings, sentinel.clone().set_redis_settings(login)).await?;
         let mut question = redis::cmd("SENTINEL");
-        let primary: Option<_> = question.arg("GET-MASTER-ADDR-BY-NAME").arg(name).query_async(&mut connection).await?;
-        let (host, port) = primary.ok_or((ErrorKind::Client, "the sentinel knows no such primary", name.to_owned()))?;
+        let primary: Option<_> =
+            question.arg("GET-MASTER-ADDR-BY-NAME").arg(name).query_async(&mut connection).await?;
+        let (host, port) =
+            primary.ok_or((ErrorKind::Client, "the sentinel knows no such primary", name.to_owned()))?;
 
         let mut connection = open_one(settings, moved(&sentinel, host, port)).await?;
         let role: Vec<Value> = redis::cmd("ROLE").query_async(&mut connection).await?;
@@ -121,7 +139,10 @@ async fn open_primary(
     Ok(futures_util::future::select_ok(answers).await?.0)
 }
 
-async fn open_cluster(settings: &settings::Redis, seeds: Vec<ConnectionInfo>) -> RedisResult<ClusterConnection> {
+async fn open_cluster(
+    settings: &settings::Redis,
+    seeds: Vec<ConnectionInfo>,
+) -> RedisResult<ClusterConnection> {
     let certificates = certificates(settings, &seeds[0])?;
     // By default a request is retried for 22 minutes; the loop does the long waiting.
     let mut builder = ClusterClient::builder(seeds)

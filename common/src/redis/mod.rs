@@ -5,8 +5,8 @@ mod connect;
 use futures_util::future::try_join_all;
 use redis::{Pipeline, RedisError, Value};
 
-pub(crate) use connect::seeds;
 use connect::Connection;
+pub(crate) use connect::seeds;
 
 use crate::{Fault, Server, settings};
 

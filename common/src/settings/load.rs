@@ -29,14 +29,18 @@ impl Settings {
         file: Option<&Path>,
         variables: impl IntoIterator<Item = (String, String)>,
     ) -> Result<Self, BadSettings> {
-        let variables: config::Map<_, _> = variables.into_iter().filter(|(name, _)| is_setting(name)).collect();
+        let variables: config::Map<_, _> =
+            variables.into_iter().filter(|(name, _)| is_setting(name)).collect();
         let source = |key: &str| {
             let variable = format!("VIEWS_{}", key.to_uppercase().replace('.', "__"));
-            let set = variables.keys().find(|name| **name == variable || name.starts_with(&format!("{variable}__")));
+            let set = variables
+                .keys()
+                .find(|name| **name == variable || name.starts_with(&format!("{variable}__")));
             set.cloned().or(file.map(|file| file.display().to_string())).unwrap_or_else(|| "settings".into())
         };
 
-        let environment = Environment::with_prefix("VIEWS").prefix_separator("_").separator("__").ignore_empty(true);
+        let environment =
+            Environment::with_prefix("VIEWS").prefix_separator("_").separator("__").ignore_empty(true);
         let layers = Config::builder()
             .add_source(File::from_str(&file.map(read).transpose()?.unwrap_or_default(), FileFormat::Toml))
             .add_source(environment.source(Some(variables.clone())));
@@ -46,7 +50,8 @@ impl Settings {
             let key = path.to_string().replace(".?", "");
             mistakes.push((key, "there is no such setting; docs/configuration.md lists them".to_owned()));
         };
-        match layers.build().and_then(|layers| serde_ignored::deserialize::<_, _, Settings>(layers, unknown)) {
+        match layers.build().and_then(|layers| serde_ignored::deserialize::<_, _, Settings>(layers, unknown))
+        {
             Ok(mut settings) => {
                 mistakes.extend(settings.complete(file.and_then(Path::parent).unwrap_or(Path::new(""))));
                 if mistakes.is_empty() {
@@ -61,7 +66,8 @@ impl Settings {
 
 /// Kubernetes gives every pod variables such as `VIEWS_NAZAR_PORT` for a Service named `views-nazar`.
 fn is_setting(variable: &str) -> bool {
-    let from_kubernetes = !variable.contains("__") && (variable.contains("_PORT") || variable.contains("_SERVICE_"));
+    let from_kubernetes =
+        !variable.contains("__") && (variable.contains("_PORT") || variable.contains("_SERVICE_"));
     variable.starts_with("VIEWS_") && variable != "VIEWS_CONFIG" && !from_kubernetes
 }
 
@@ -69,7 +75,12 @@ fn is_setting(variable: &str) -> bool {
 fn read(file: &Path) -> Result<String, String> {
     let mut text = String::new();
     std::fs::File::open(file)
-        .and_then(|bytes| encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes).read_to_string(&mut text))
+        .and_then(|bytes| {
+            encoding_rs_io::DecodeReaderBytesBuilder::new()
+                .strip_bom(true)
+                .build(bytes)
+                .read_to_string(&mut text)
+        })
         .map_err(|error| format!("{}: {error}", file.display()))?;
     match text.parse::<toml::Table>() {
         Ok(_) => Ok(text),
@@ -84,7 +95,9 @@ fn read(file: &Path) -> Result<String, String> {
 /// The key and what is wrong with it, without the value, which may be a secret in the wrong place.
 fn explain(error: ConfigError) -> (String, String) {
     match error {
-        ConfigError::Type { key, expected, .. } => (key.unwrap_or_default(), format!("it has to be {expected}")),
+        ConfigError::Type { key, expected, .. } => {
+            (key.unwrap_or_default(), format!("it has to be {expected}"))
+        }
         ConfigError::At { key, error, .. } => (key.unwrap_or_default(), explain(*error).1),
         other => (String::new(), other.to_string()),
     }

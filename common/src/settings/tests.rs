@@ -62,9 +62,18 @@ fn a_mistake_names_its_source_and_key() {
         ("[abacus.redis]\nuri = 'x'", "config.toml: abacus.redis.uri: there is no such setting"),
         ("[kafka]\npartitions = 'many'", "config.toml: kafka.partitions: it has to be an integer"),
         ("[kafka.options]\nacks = 1", "config.toml: kafka.options.acks: the guarantees rest on it"),
-        ("[kafka.options]\n'lingr.ms' = 1", "config.toml: kafka.options.lingr.ms: No such configuration property"),
-        ("[cassandra]\nconsistency = 'one'", r#"config.toml: cassandra.consistency: "one" could lose counts"#),
-        ("[cassandra.tls]\nca_file = 'gone.pem'", "config.toml: cassandra.tls.ca_file: gone.pem: No such file"),
+        (
+            "[kafka.options]\n'lingr.ms' = 1",
+            "config.toml: kafka.options.lingr.ms: No such configuration property",
+        ),
+        (
+            "[cassandra]\nconsistency = 'one'",
+            r#"config.toml: cassandra.consistency: "one" could lose counts"#,
+        ),
+        (
+            "[cassandra.tls]\nca_file = 'gone.pem'",
+            "config.toml: cassandra.tls.ca_file: gone.pem: No such file",
+        ),
     ] {
         let message = load(file, &[]).unwrap_err();
         assert!(message.starts_with(expected), "{message}");
@@ -75,10 +84,13 @@ fn a_mistake_names_its_source_and_key() {
 
 #[test]
 fn secrets_stay_out_of_errors_and_debug_output() {
-    for file in ["[redis]\npassword = hunter2", "[redis]\nurl = 'http://:hunter2@x'", "redis = 'redis://:hunter2@x'"] {
+    for file in
+        ["[redis]\npassword = hunter2", "[redis]\nurl = 'http://:hunter2@x'", "redis = 'redis://:hunter2@x'"]
+    {
         let message = load(file, &[]).unwrap_err();
         assert!(message.starts_with("config.toml") && !message.contains("hunter2"), "{message}");
     }
-    let settings = load("[redis]\nurl = 'redis://:hunter2@x'\n[kafka.options]\n'ssl.key.password' = 'hunter2'", &[]);
+    let settings =
+        load("[redis]\nurl = 'redis://:hunter2@x'\n[kafka.options]\n'ssl.key.password' = 'hunter2'", &[]);
     assert!(!format!("{:?}", settings.unwrap()).contains("hunter2"));
 }

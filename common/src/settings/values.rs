@@ -73,12 +73,16 @@ impl TryFrom<String> for Consistency {
 pub(super) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let text = String::deserialize(deserializer)?;
     match humantime::parse_duration(&text) {
-        Ok(duration) if (Duration::from_millis(1)..=Duration::from_hours(24 * 3650)).contains(&duration) => Ok(duration),
+        Ok(duration) if (Duration::from_millis(1)..=Duration::from_hours(24 * 3650)).contains(&duration) => {
+            Ok(duration)
+        }
         Ok(_) => Err(D::Error::custom(format!("{text:?} is not between 1 ms and 10 years"))),
         Err(_) if text.parse::<f64>().is_ok() => {
             Err(D::Error::custom(format!(r#"{text:?} has no unit; write "{text}s" or "{text}m""#)))
         }
-        Err(_) => Err(D::Error::custom(format!(r#"{text:?} is not a duration such as "10s", "30m" or "7d""#))),
+        Err(_) => {
+            Err(D::Error::custom(format!(r#"{text:?} is not a duration such as "10s", "30m" or "7d""#)))
+        }
     }
 }
 
@@ -90,7 +94,9 @@ pub(super) fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sock
 
 pub(super) fn level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<tracing::Level, D::Error> {
     let text = String::deserialize(deserializer)?;
-    text.parse().map_err(|_| D::Error::custom(format!(r#"{text:?} is not "error", "warn", "info", "debug" or "trace""#)))
+    text.parse().map_err(|_| {
+        D::Error::custom(format!(r#"{text:?} is not "error", "warn", "info", "debug" or "trace""#))
+    })
 }
 
 /// An array, or items with commas between them, which is all that a variable can hold.
@@ -109,16 +115,21 @@ pub(super) fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 }
 
 /// librdkafka's dotted names arrive quoted, as nested tables, or from a variable with underscores for dots.
-pub(super) fn options<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Secret>, D::Error> {
+pub(super) fn options<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, Secret>, D::Error> {
     fn flatten(name: String, value: config::Value, flat: &mut BTreeMap<String, String>) -> Option<()> {
         match value.clone().into_table() {
-            Ok(table) => table.into_iter().try_for_each(|(key, value)| flatten(format!("{name}.{key}"), value, flat)),
+            Ok(table) => {
+                table.into_iter().try_for_each(|(key, value)| flatten(format!("{name}.{key}"), value, flat))
+            }
             Err(_) => value.into_string().ok().map(|text| drop(flat.insert(name, text))),
         }
     }
     let mut flat = BTreeMap::new();
     for (name, value) in BTreeMap::<String, config::Value>::deserialize(deserializer)? {
-        flatten(name.clone(), value, &mut flat).ok_or_else(|| D::Error::custom(format!("{name:?} cannot be a list")))?;
+        flatten(name.clone(), value, &mut flat)
+            .ok_or_else(|| D::Error::custom(format!("{name:?} cannot be a list")))?;
     }
     // An underscore sorts after a dot, so a variable replaces the file's value.
     Ok(flat.into_iter().map(|(name, text)| (name.replace('_', "."), Secret(text))).collect())

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, StdoutLock, Write};
 
 use console::{Alignment, measure_text_width, pad_str};
-use serde::Serialize;
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
 
 /// Longer cells stick out of their column, so that one long id does not stretch every row.
 const WIDEST_COLUMN: usize = 60;
@@ -95,8 +96,16 @@ pub fn amount(value: impl Display, noun: &str) -> String {
 }
 
 /// To the second, in UTC.
-pub fn time(at: jiff::Timestamp) -> String {
+pub fn time(at: Timestamp) -> String {
     at.strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// For serde: a time in ISO 8601, or null.
+pub fn time_as_text<S: Serializer>(
+    at: &(impl Into<Option<Timestamp>> + Copy),
+    out: S,
+) -> Result<S::Ok, S::Error> {
+    (*at).into().map(|at| at.to_string()).serialize(out)
 }
 
 /// Writes rows under their headings. A heading that starts with `>` has its column aligned right.

@@ -84,7 +84,11 @@ impl Scanner {
                 nothing => {
                     trouble = nothing.and_then(Result::err).map_or(trouble, |error| error.to_string());
                     if heard.elapsed() > PATIENCE {
-                        return Err(self.consumer.context().fault(format!("reading {topic}: {trouble}")).into());
+                        return Err(self
+                            .consumer
+                            .context()
+                            .fault(format!("reading {topic}: {trouble}"))
+                            .into());
                     }
                     None
                 }

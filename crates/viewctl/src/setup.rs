@@ -52,12 +52,3 @@ pub fn post_id(rules: &Rules, typed: &str) -> Result<String> {
 pub fn field_reader(rules: &Rules, field: &str) -> Result<rules::Probe> {
     rules.probe(field).map_err(|why| anyhow!("the field {field:?} {why}"))
 }
-
-/// Waits until the client has taken all that was pushed, which bounds the memory in use.
-pub fn drain(publisher: &mut Publisher) -> Result<(), Fault> {
-    publisher.send()?;
-    while !publisher.has_room() {
-        publisher.settle()?;
-    }
-    Ok(())
-}

@@ -31,7 +31,8 @@ struct Report {
 /// Bad settings do not keep the rules from being checked.
 pub fn run(args: &Args, setup: Result<Setup>) -> Result<()> {
     let mut report = Report::default();
-    let mut record = |error: anyhow::Error| report.mistakes.extend(format!("{error:#}").lines().map(String::from));
+    let mut record =
+        |error: anyhow::Error| report.mistakes.extend(format!("{error:#}").lines().map(String::from));
     let configured = setup.map_err(&mut record).ok().and_then(|setup| setup.settings.nazar.rules);
     let file = args.rules.clone().or(configured);
     if let Ok(rules) = load_rules(file.as_deref()).map_err(record) {
@@ -48,7 +49,12 @@ pub fn run(args: &Args, setup: Result<Setup>) -> Result<()> {
         if report.ok {
             let source = file.map_or("the built-in rules".into(), |file| file.display().to_string());
             writeln!(out, "The settings and {} are good.", harmless(&source))?;
-            writeln!(out, "Rules: {}. {} passed.", report.rules.join(", "), amount(report.tests_passed, "test"))?;
+            writeln!(
+                out,
+                "Rules: {}. {} passed.",
+                report.rules.join(", "),
+                amount(report.tests_passed, "test")
+            )?;
         }
         Ok(())
     })?;

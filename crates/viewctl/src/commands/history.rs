@@ -34,7 +34,7 @@ struct Report {
 
 #[derive(Serialize)]
 struct Hour {
-    #[serde(serialize_with = "crate::output::as_text")]
+    #[serde(serialize_with = "crate::output::time_as_text")]
     hour: Timestamp,
     views: u64,
 }
@@ -53,7 +53,10 @@ pub async fn run(args: &Args, setup: &Setup) -> Result<()> {
         match (setup.settings.abacus.history, args.hours) {
             (false, _) => note("There is no history, and abacus.history is off."),
             (true, Some(hours)) => note(format_args!("No views in the last {}.", amount(hours, "hour"))),
-            (true, None) => note(format_args!("No views in the last {}.", amount(setup.settings.abacus.history_days, "day"))),
+            (true, None) => note(format_args!(
+                "No views in the last {}.",
+                amount(setup.settings.abacus.history_days, "day")
+            )),
         }
     }
     Ok(args.format.print(&Report { post_id, hours }, |report, out| chart(&report.hours, out))?)
@@ -61,7 +64,9 @@ pub async fn run(args: &Args, setup: &Setup) -> Result<()> {
 
 fn chart(hours: &[Hour], out: &mut impl Write) -> io::Result<()> {
     let Some(peak) = hours.iter().map(|hour| hour.views).max() else { return Ok(()) };
-    let row = |hour: Timestamp, views| [hour.strftime("%Y-%m-%d %H:%M").to_string(), number(views), bar(views, peak)];
+    let row = |hour: Timestamp, views| {
+        [hour.strftime("%Y-%m-%d %H:%M").to_string(), number(views), bar(views, peak)]
+    };
     let mut rows = Vec::new();
     let mut previous = hours[0].hour;
     for &Hour { hour, views } in hours {
@@ -88,7 +93,8 @@ mod tests {
 
     #[test]
     fn the_chart_draws_short_gaps_and_folds_long_ones() {
-        let hours = [(0, 1200), (2, 1), (30, 50)].map(|(at, views)| Hour { hour: Timestamp::UNIX_EPOCH + HOUR * at, views });
+        let hours = [(0, 1200), (2, 1), (30, 50)]
+            .map(|(at, views)| Hour { hour: Timestamp::UNIX_EPOCH + HOUR * at, views });
         let mut out = Vec::new();
         chart(&hours, &mut out).unwrap();
         let expected = [

@@ -49,43 +49,58 @@ async fn create_topics(kafka: &settings::Kafka, probe: &Probe) -> Result<()> {
     let retention = ("retention.ms", kafka.retention.as_millis().to_string());
     let delete = ("cleanup.policy", "delete".to_owned());
     let flagged = vec![retention.clone(), delete.clone()];
-    let dead = vec![
-        retention,
-        delete.clone(),
-        ("max.message.bytes", DEAD_LETTER_BYTES.to_string()),
-        // A letter and its resent copy come from different machines, and the later one tells its state.
-        ("message.timestamp.type", "LogAppendTime".to_owned()),
+    let dead = vec![retention, delete.clone(), ("max.message.bytes", DEAD_LETTER_BYTES.to_string())];
+    let topics = [
+        (&kafka.raw_topic, kafka.partitions, vec![delete]),
+        (&kafka.flagged_topic, kafka.partitions, flagged),
+        // Nazar reads this topic too, and Kafka deals a group's partitions out by number, however idle they are.
+        (&kafka.dead_topic, 1, dead),
     ];
-    for (topic, options) in [(&kafka.raw_topic, vec![delete]), (&kafka.flagged_topic, flagged), (&kafka.dead_topic, dead)] {
+    for (topic, partitions, options) in topics {
         match probe.partitions(topic) {
-            Err(Fault::NotInitialised(_)) => create_topic(kafka, probe, topic, &options).await?,
-            partitions => note(format_args!("Topic {topic} exists, with {}.", amount(partitions?, "partition"))),
+            Err(Fault::NotInitialised(_)) => create_topic(kafka, probe, topic, partitions, &options).await?,
+            partitions => {
+                note(format_args!("Topic {topic} exists, with {}.", amount(partitions?, "partition")))
+            }
         }
     }
     Ok(())
 }
 
-async fn create_topic(kafka: &settings::Kafka, probe: &Probe, topic: &str, options: &[(&str, String)]) -> Result<()> {
+async fn create_topic(
+    kafka: &settings::Kafka,
+    probe: &Probe,
+    topic: &str,
+    partitions: u16,
+    options: &[(&str, String)],
+) -> Result<()> {
     let admin: AdminClient<_> = common::kafka::config(kafka).create_with_context(Witness::new(kafka))?;
     let metadata = admin.inner().fetch_metadata(Some(topic), PATIENCE).map_err(|error| probe.fault(error))?;
     let replicas = kafka.replication.map_or(metadata.brokers().len().min(3) as i32, i32::from);
     // With three replicas, a write is on two brokers before it is acknowledged, and one may be down.
     let in_sync = (replicas - 1).clamp(1, 2).to_string();
 
-    let new = NewTopic::new(topic, kafka.partitions.into(), TopicReplication::Fixed(replicas));
-    let new = options.iter().fold(new.set("min.insync.replicas", &in_sync), |new, (name, value)| new.set(name, value));
+    let new = NewTopic::new(topic, partitions.into(), TopicReplication::Fixed(replicas));
+    let new = options
+        .iter()
+        .fold(new.set("min.insync.replicas", &in_sync), |new, (name, value)| new.set(name, value));
     let limits = AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE));
     for result in admin.create_topics([&new], &limits).await.map_err(|error| probe.fault(error))? {
         match result {
             Ok(_) => {
-                let (partitions, replicas) = (amount(kafka.partitions, "partition"), amount(replicas, "replica"));
+                let (partitions, replicas) = (amount(partitions, "partition"), amount(replicas, "replica"));
                 note(format_args!("Created topic {topic}, with {partitions} and {replicas}."));
             }
             Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => note(format_args!("Topic {topic} exists.")),
             Err((_, RDKafkaErrorCode::InvalidReplicationFactor)) => {
-                bail!("kafka.replication is {replicas}, but Kafka has {}", amount(metadata.brokers().len(), "broker"))
+                bail!(
+                    "kafka.replication is {replicas}, but Kafka has {}",
+                    amount(metadata.brokers().len(), "broker")
+                )
             }
-            Err((_, code)) => return Err(Witness::new(kafka).fault(format!("creating topic {topic}: {code}")).into()),
+            Err((_, code)) => {
+                return Err(Witness::new(kafka).fault(format!("creating topic {topic}: {code}")).into());
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use event::{MAX_ID_BYTES, Record};
 
 use crate::input::{Events, Input};
 use crate::output::{amount, note, number};
-use crate::setup::{Setup, drain, field_reader};
+use crate::setup::{Setup, field_reader};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,17 +57,24 @@ pub async fn run(args: &Args, setup: &Setup) -> Result<()> {
             publisher.push(key.as_bytes(), |value| value.extend_from_slice(entry.bytes));
             sent += 1;
         }
-        Ok(drain(&mut publisher)?)
+        Ok(publisher.make_room()?)
     });
     publisher.finish().context("some events may not have been sent")?;
     note(format_args!("Sent {} to {topic}.", amount(sent, "event")));
 
     if keyless.count > 0 {
         let (first, count) = (keyless.first, amount(keyless.count, "event"));
-        note(format_args!("{unit}{first}: no readable {} ({count} in all); `viewctl count` says why", args.key));
+        note(format_args!(
+            "{unit}{first}: no readable {} ({count} in all); `viewctl count` says why",
+            args.key
+        ));
     }
     read?;
     let (first, count) = (too_large.first, amount(too_large.count, "event"));
-    ensure!(too_large.count == 0, "{unit}{first}: not sent, since {topic} takes {} bytes at most ({count} in all)", number(limit));
+    ensure!(
+        too_large.count == 0,
+        "{unit}{first}: not sent, since {topic} takes {} bytes at most ({count} in all)",
+        number(limit)
+    );
     Ok(())
 }

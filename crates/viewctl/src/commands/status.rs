@@ -55,7 +55,10 @@ impl Part {
     }
 
     fn named(name: &'static str, found: Result<Part>) -> Self {
-        Part { name, ..found.unwrap_or_else(|error| Part { detail: format!("{error:#}"), ..Part::default() }) }
+        Part {
+            name,
+            ..found.unwrap_or_else(|error| Part { detail: format!("{error:#}"), ..Part::default() })
+        }
     }
 }
 
@@ -70,14 +73,18 @@ pub async fn run(args: &Args, setup: &Setup) -> Result<()> {
     if parts[0].ok {
         parts.extend([
             Part::named("nazar", service(settings, &nazar.group, &topics.raw_topic, GRACE)),
-            Part::named("abacus", service(settings, &abacus.group, &topics.flagged_topic, abacus.flush_interval + GRACE)),
+            Part::named(
+                "abacus",
+                service(settings, &abacus.group, &topics.flagged_topic, abacus.flush_interval + GRACE),
+            ),
             Part::named("dead letters", dead_letters(settings, &probe)),
         ]);
     }
 
     let failed: Vec<_> = parts.iter().filter(|part| !part.ok).map(|part| part.name).collect();
     let printed = args.format.print(&Report { ok: failed.is_empty(), parts }, |report, out| {
-        let row = |part: &Part| [part.name, if part.ok { "ok" } else { "FAILED" }, &part.detail].map(String::from);
+        let row =
+            |part: &Part| [part.name, if part.ok { "ok" } else { "FAILED" }, &part.detail].map(String::from);
         table(out, ["part", "state", "detail"], report.parts.iter().map(row))
     });
     ensure!(failed.is_empty(), "not working: {}", failed.join(", "));
@@ -105,7 +112,11 @@ async fn redis(servers: [&settings::Redis; 2]) -> Result<Part> {
 async fn cassandra(settings: &Settings) -> Result<Part> {
     let cassandra = Cassandra::connect(&settings.cassandra).await?;
     schema::verify(&cassandra).await?;
-    Ok(Part::good(format!("{}, keyspace {}", settings.cassandra.nodes.join(","), settings.cassandra.keyspace)))
+    Ok(Part::good(format!(
+        "{}, keyspace {}",
+        settings.cassandra.nodes.join(","),
+        settings.cassandra.keyspace
+    )))
 }
 
 /// A service works if it has an instance, and no record waits longer than `patience` unless the
@@ -125,7 +136,8 @@ fn service(settings: &Settings, group: &str, topic: &str, patience: Duration) ->
     let overdue = overdue(&scanner, topic, &backlog, patience)?;
     if !overdue.is_empty() {
         part.ok = moves(&probe, topic, &overdue, patience)?;
-        part.detail += if part.ok { " and moving" } else { " and stuck; the service's log and /readyz say why" };
+        part.detail +=
+            if part.ok { " and moving" } else { " and stuck; the service's log and /readyz say why" };
     }
     Ok(part)
 }
@@ -142,7 +154,9 @@ fn backlog(probe: &Probe, topic: &str) -> Result<Stretches> {
 /// The backlog of the partitions whose next record is older than `patience`.
 fn overdue(scanner: &Scanner, topic: &str, backlog: &Stretches, patience: Duration) -> Result<Stretches> {
     // The first offsets may be a transaction's markers.
-    let heads = backlog.iter().map(|(&partition, offsets)| (partition, offsets.start..offsets.end.min(offsets.start + 10)));
+    let heads = backlog
+        .iter()
+        .map(|(&partition, offsets)| (partition, offsets.start..offsets.end.min(offsets.start + 10)));
     let (mut overdue, due) = (Stretches::new(), (Timestamp::now() - patience).as_millisecond());
     scanner.read(topic, &heads.collect(), |message| {
         if message.timestamp().to_millis().is_none_or(|time| time < due) {
@@ -171,8 +185,12 @@ fn dead_letters(settings: &Settings, probe: &Probe) -> Result<Part> {
     let records = scan::whole(probe, &settings.kafka.dead_topic)?;
     let (letters, about) = match scan::length(&records) {
         length if length > MOST_LETTERS_READ => (length, "up to "),
-        _ => (letters::Mailbox::read(settings, records)?.open().count() as u64, ""),
+        _ => (letters::Mailbox::read(settings, &records)?.open_letters() as u64, ""),
     };
-    let detail = if letters == 0 { "none".into() } else { format!("{about}{}; see `viewctl dead list`", number(letters)) };
+    let detail = if letters == 0 {
+        "none".into()
+    } else {
+        format!("{about}{}; see `viewctl dead list`", number(letters))
+    };
     Ok(Part { letters: Some(letters), ..Part::good(detail) })
 }

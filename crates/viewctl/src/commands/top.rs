@@ -39,7 +39,10 @@ struct Post {
 
 pub async fn run(args: &Args, setup: &Setup) -> Result<()> {
     let Args { community, day, .. } = args;
-    ensure!((1..=MAX_COMMUNITY_BYTES).contains(&community.len()), "a community's name is 1 to {MAX_COMMUNITY_BYTES} bytes");
+    ensure!(
+        (1..=MAX_COMMUNITY_BYTES).contains(&community.len()),
+        "a community's name is 1 to {MAX_COMMUNITY_BYTES} bytes"
+    );
     let cassandra = Cassandra::connect(&setup.settings.cassandra).await?;
     let posts = reader::top(&cassandra, community, *day).await?;
     if posts.is_empty() {
@@ -47,10 +50,15 @@ pub async fn run(args: &Args, setup: &Setup) -> Result<()> {
         note(format_args!("{community:?} has no list for {day} (UTC){why}."));
     }
 
-    let posts = posts.into_iter().take(args.limit.unwrap_or(usize::MAX)).map(|(post_id, views)| Post { post_id, views });
+    let posts = posts
+        .into_iter()
+        .take(args.limit.unwrap_or(usize::MAX))
+        .map(|(post_id, views)| Post { post_id, views });
     let report = Report { community, day: day.to_string(), posts: posts.collect() };
     Ok(args.format.print(&report, |report, out| {
-        let rows = (1..).zip(&report.posts).map(|(rank, post)| [number(rank), number(post.views), post.post_id.clone()]);
+        let rows = (1..)
+            .zip(&report.posts)
+            .map(|(rank, post)| [number(rank), number(post.views), post.post_id.clone()]);
         table(out, [">rank", ">views", "post"], rows)
     })?)
 }

@@ -63,12 +63,14 @@ impl Events {
         let parsed = match self.layout {
             Layout::Lines => return read_lines(&name, self.text, take),
             Layout::Values => {
-                let mut values = serde_json::Deserializer::from_reader(self.text).into_iter::<Box<RawValue>>();
+                let mut values =
+                    serde_json::Deserializer::from_reader(self.text).into_iter::<Box<RawValue>>();
                 return values.try_for_each(|value| take_value(&value.with_context(|| name.clone())?));
             }
             Layout::Array => {
                 let mut parser = serde_json::Deserializer::from_reader(self.text);
-                let elements = Elements(|value: &RawValue| take_value(value).map_err(|error| failure = Some(error)));
+                let elements =
+                    Elements(|value: &RawValue| take_value(value).map_err(|error| failure = Some(error)));
                 parser.deserialize_seq(elements).and_then(|()| parser.end())
             }
         };
@@ -89,10 +91,13 @@ fn layout_of(text: &mut impl BufRead, head: &mut Vec<u8>) -> Result<Layout> {
                 bail!("this is compressed; unpack it, or pipe it in and give - as the file")
             }
             [b'{' | b'[', 0, ..] | [0, b'{' | b'[', ..] => bail!("this is not UTF-8 text; save it as UTF-8"),
-            [b'[', rest @ ..] if matches!(rest.trim_ascii(), [] | [b'{', ..] | b"]") => return Ok(Layout::Array),
+            [b'[', rest @ ..] if matches!(rest.trim_ascii(), [] | [b'{', ..] | b"]") => {
+                return Ok(Layout::Array);
+            }
             [b'{', ..] => {}
             _ => {
-                let is_table = !start.contains(&b'{') && start.split(|byte| b",;\t".contains(byte)).count() > 2;
+                let is_table =
+                    !start.contains(&b'{') && start.split(|byte| b",;\t".contains(byte)).count() > 2;
                 ensure!(!is_table, "this looks like a table; write one JSON object on each line");
                 break;
             }
@@ -104,16 +109,24 @@ fn layout_of(text: &mut impl BufRead, head: &mut Vec<u8>) -> Result<Layout> {
             _ => break,
         }
     }
-    let opens_alone = head.trim_ascii_start().split(|&byte| byte == b'\n').next().map(<[u8]>::trim_ascii) == Some(b"{");
+    let opens_alone =
+        head.trim_ascii_start().split(|&byte| byte == b'\n').next().map(<[u8]>::trim_ascii) == Some(b"{");
     Ok(if opens_alone { Layout::Values } else { Layout::Lines })
 }
 
 /// Lines end in LF, CRLF or CR. Blank ones are left out.
-fn read_lines(name: &str, mut text: impl BufRead, mut take: impl FnMut(&[Entry<'_>]) -> Result<()>) -> Result<()> {
+fn read_lines(
+    name: &str,
+    mut text: impl BufRead,
+    mut take: impl FnMut(&[Entry<'_>]) -> Result<()>,
+) -> Result<()> {
     let (mut buffer, mut number, mut after_return) = (Vec::new(), 1, false);
     loop {
         let known = buffer.len();
-        ensure!(known <= LONGEST_LINE, "{name}:{number}: the line is over 32 MB; write one JSON object on each line");
+        ensure!(
+            known <= LONGEST_LINE,
+            "{name}:{number}: the line is over 32 MB; write one JSON object on each line"
+        );
         let read = text.fill_buf().with_context(|| name.to_owned())?;
         let length = read.len();
         buffer.extend_from_slice(if length == 0 { b"\n" } else { read });

@@ -8,9 +8,16 @@ const OFFSETS: &str = r#"{"post_id":"007","views":1200,"viewers":0}
 fn spreadsheets_and_json_give_the_same_offsets() {
     let forms: [(&str, Vec<u8>); 7] = [
         ("plain", "post_id,views,viewers\n007,1200,0\n\"ü,b\",-5,-2".into()),
-        ("excel", "\u{feff}Post ID,Title,Views,Viewers,\r\n007,x,\"1,200\",,\r\n,,,,\r\n\"ü,b\",y,-5.0,-2,\r\n".into()),
+        (
+            "excel",
+            "\u{feff}Post ID,Title,Views,Viewers,\r\n007,x,\"1,200\",,\r\n,,,,\r\n\"ü,b\",y,-5.0,-2,\r\n"
+                .into(),
+        ),
         ("european", "sep=;\nOld counts;;\n\nviewers;post_id;views\n0;007;1.200,00\n-2;ü,b;-5\n".into()),
-        ("unicode", utf16("\u{feff}post\tviews\tviewers\r\n007 \t 1200\t\r\nü,b\t-5\t-2\r\n", u16::to_le_bytes)),
+        (
+            "unicode",
+            utf16("\u{feff}post\tviews\tviewers\r\n007 \t 1200\t\r\nü,b\t-5\t-2\r\n", u16::to_le_bytes),
+        ),
         ("lines", OFFSETS.into()),
         ("array", format!("[{}]", OFFSETS.replacen('\n', ",", 1)).into()),
         ("loose", OFFSETS.replace("1200,\"viewers\":0", "\"1200\",\"title\":[]").into()),
@@ -38,7 +45,11 @@ fn every_mistake_is_named_with_its_line_and_nothing_goes_out() {
 
 #[test]
 fn a_file_that_does_not_say_what_its_numbers_are_is_refused() {
-    let folder = Folder::with(&[("bare", "a,1,2\n"), ("json", r#"{"post_id":"a","veiws":1}"#), ("none", "post_id,views")]);
+    let folder = Folder::with(&[
+        ("bare", "a,1,2\n"),
+        ("json", r#"{"post_id":"a","veiws":1}"#),
+        ("none", "post_id,views"),
+    ]);
     folder.refuses("adjust --dry-run --file bare", &["post_id,views,viewers"]);
     folder.refuses("adjust --dry-run --file json", &["json:1: the post has neither"]);
     folder.refuses("adjust --dry-run --file none", &["no posts"]);

@@ -39,7 +39,8 @@ fn every_line_is_accounted_for() {
 #[test]
 fn standard_input_counts_like_a_file() {
     let folder = Folder::with(&[("e", SAMPLE)]);
-    let piped = folder.command("count -").stdin(File::open(folder.0.path().join("e")).unwrap()).output().unwrap();
+    let piped =
+        folder.command("count -").stdin(File::open(folder.0.path().join("e")).unwrap()).output().unwrap();
     assert_eq!(text(&piped.stdout), folder.stdout("count e"));
     assert!(text(&piped.stdout).contains("t3_borrow"));
 }
@@ -49,7 +50,8 @@ fn verdicts_are_the_flagged_events_in_order() {
     let folder = Folder::with(&[("e", lines(&[view("a", "u", 0), view("a", "u", 1)]))]);
     let flagged = folder.stdout("count e --verdicts");
     let flagged: Vec<Value> = flagged.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let verdicts: Vec<_> = flagged.iter().map(|event| json!([event["countable"], event["nazar"]["rule"]])).collect();
+    let verdicts: Vec<_> =
+        flagged.iter().map(|event| json!([event["countable"], event["nazar"]["rule"]])).collect();
     assert_eq!(verdicts, [json!([true, null]), json!([false, "repeat"])]);
 }
 
@@ -91,16 +93,23 @@ fn odd_ids_are_kept_whole_and_printed_harmlessly() {
     let folder = Folder::with(&[("e", lines(&ids.map(|id| view(id, id, 0))))]);
     for line in ["count e", "count e --json", "count e --verdicts", "count e --by viewer"] {
         let printed = folder.stdout(line);
-        assert!(!printed.contains(['\u{1b}', '\u{7f}', '\u{9b}', '\u{202e}']) && !printed.contains("a\nb"), "{line}");
+        assert!(
+            !printed.contains(['\u{1b}', '\u{7f}', '\u{9b}', '\u{202e}']) && !printed.contains("a\nb"),
+            "{line}"
+        );
     }
     ids.sort_unstable();
-    assert_eq!(folder.json("count e")["posts"], json!(ids.map(|id| json!({"post_id": id, "views": 1, "viewers": 1}))));
+    assert_eq!(
+        folder.json("count e")["posts"],
+        json!(ids.map(|id| json!({"post_id": id, "views": 1, "viewers": 1})))
+    );
 }
 
 #[test]
 fn a_closed_pipe_ends_it_quietly() {
     let folder = Folder::with(&[("e", SAMPLE.repeat(20))]);
-    let mut child = folder.command("count e --verdicts").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        folder.command("count e --verdicts").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");

@@ -17,7 +17,10 @@ fn files_as_people_save_them_count_the_same() {
         ("cr", clean.replace('\n', "\r").into()),
         ("blank-lines", format!("\n\n{}", clean.replace('\n', "\n \t\n\n")).into()),
         ("unended", clean.trim_end().into()),
-        ("pretty", events.iter().map(|event| to_string_pretty(event).unwrap() + "\n").collect::<String>().into()),
+        (
+            "pretty",
+            events.iter().map(|event| to_string_pretty(event).unwrap() + "\n").collect::<String>().into(),
+        ),
         ("wrapped", clean.replace(',', ",\n ").into()),
         ("array", json!(events).to_string().into()),
         ("pretty-array", to_string_pretty(&events).unwrap().into()),

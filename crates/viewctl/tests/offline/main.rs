@@ -50,7 +50,10 @@ impl Folder {
     fn refuses(&self, line: &str, words: &[&str]) {
         let output = self.run(line);
         let said = text(&output.stderr);
-        assert!(matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(), "{line}: {output:?}");
+        assert!(
+            matches!(output.status.code(), Some(1 | 2)) && output.stdout.is_empty(),
+            "{line}: {output:?}"
+        );
         assert!(words.iter().all(|word| said.contains(word)), "{words:?} are not all in: {said}");
     }
 }

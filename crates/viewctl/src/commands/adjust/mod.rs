@@ -51,7 +51,12 @@ pub async fn run(args: &Args, setup: &Setup) -> Result<()> {
     if args.dry_run {
         return print(&posts);
     }
-    orders::send(setup, &posts, |&Offsets { views, viewers }, issued| Command::Adjust { issued, views, viewers }).await?;
+    orders::send(setup, &posts, |&Offsets { views, viewers }, issued| Command::Adjust {
+        issued,
+        views,
+        viewers,
+    })
+    .await?;
     note(format_args!("Abacus will set the offsets of {} at its next flush.", amount(posts.len(), "post")));
     Ok(())
 }
@@ -60,7 +65,10 @@ fn print(posts: &[(String, Offsets)]) -> Result<()> {
     let mut out = output::stdout();
     for (post, Offsets { views, viewers }) in posts {
         let post = serde_json::to_string(post)?;
-        output::write_json_line(&format!(r#"{{"post_id":{post},"views":{views},"viewers":{viewers}}}"#), &mut out)?;
+        output::write_json_line(
+            &format!(r#"{{"post_id":{post},"views":{views},"viewers":{viewers}}}"#),
+            &mut out,
+        )?;
     }
     Ok(std::io::Write::flush(&mut out)?)
 }

@@ -26,8 +26,10 @@ pub fn parse(written: &str, grouping: Grouping) -> Result<i64, String> {
     let (whole, fraction) = text.split_once(point).unwrap_or((text, ""));
     let groups: Vec<_> = whole.split([group, ' ', '\u{a0}', '\u{202f}', '\'', '’', '_']).collect();
 
-    let digits = groups.iter().all(|group| !group.is_empty() && group.bytes().all(|byte| byte.is_ascii_digit()));
-    let in_threes = groups.len() == 1 || groups[0].len() <= 3 && groups[1..].iter().all(|group| group.len() == 3);
+    let digits =
+        groups.iter().all(|group| !group.is_empty() && group.bytes().all(|byte| byte.is_ascii_digit()));
+    let in_threes =
+        groups.len() == 1 || groups[0].len() <= 3 && groups[1..].iter().all(|group| group.len() == 3);
     // Three zeros after the mark could as well be a thousand.
     if !digits || !in_threes || !["", "0", "00"].contains(&fraction) {
         return Err(format!("{written:?} is not plainly a whole number; write it like 1200 or -35"));
@@ -52,7 +54,8 @@ mod tests {
 
     #[test]
     fn what_could_be_misread_is_refused() {
-        for text in ["", "-", "1.5", "1.200", "5.000", "1,20", "1234,567", "1.2E+06", "12k", "1000000000001"] {
+        for text in ["", "-", "1.5", "1.200", "5.000", "1,20", "1234,567", "1.2E+06", "12k", "1000000000001"]
+        {
             assert!(typed(text).is_err(), "{text}");
         }
         assert!(parse("1,200", Grouping::Point).is_err());

@@ -66,8 +66,10 @@ impl Sheet<'_> {
 
     fn read_csv(&mut self, bytes: &[u8]) -> Result<()> {
         let found = b",;\t|".iter().find_map(|&delimiter| Some((delimiter, headings(bytes, delimiter)?)));
-        let (delimiter, (skipped, headings)) = found.with_context(|| format!("no row of headings such as {EXAMPLE}"))?;
-        let columns: Vec<_> = headings.iter().map(|heading| column_of(&String::from_utf8_lossy(heading))).collect();
+        let (delimiter, (skipped, headings)) =
+            found.with_context(|| format!("no row of headings such as {EXAMPLE}"))?;
+        let columns: Vec<_> =
+            headings.iter().map(|heading| column_of(&String::from_utf8_lossy(heading))).collect();
         let is_twice = |wanted| columns.iter().filter(|column| **column == Some(wanted)).count() > 1;
         ensure!(!(0..3).any(is_twice), "two columns have the same heading; keep one");
         let grouping = if delimiter == b';' { Grouping::Point } else { Grouping::Comma };
@@ -78,7 +80,9 @@ impl Sheet<'_> {
             // The reader's own count of lines leaves out blank ones before the row.
             let at = row.position().map_or(0, |position| position.byte() as usize);
             let start = at + bytes[at..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-            line += (counted..start).filter(|&at| bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n')).count() as u64;
+            line += (counted..start)
+                .filter(|&at| bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n'))
+                .count() as u64;
             counted = start;
             if row.iter().any(|cell| !cell.is_empty()) && row != headings {
                 let added = csv_cells(&row, &columns).and_then(|cells| self.add(line, cells, grouping));
@@ -90,7 +94,10 @@ impl Sheet<'_> {
 
     fn add(&mut self, number: u64, [post, views, viewers]: Cells<'_>, grouping: Grouping) -> Result<()> {
         let post = post_id(self.rules, post.unwrap_or_default())?;
-        ensure!(views.or(viewers).is_some(), "the post has neither views nor viewers; write 0 to clear its offsets");
+        ensure!(
+            views.or(viewers).is_some(),
+            "the post has neither views nor viewers; write 0 to clear its offsets"
+        );
         let parse = |name, cell: Option<&str>| {
             cell.map_or(Ok(0), |text| number::parse(text, grouping)).map_err(|why| anyhow!("{name} {why}"))
         };
@@ -119,7 +126,8 @@ fn column_of(heading: &str) -> Option<usize> {
 }
 
 fn json_cells(json: &[u8]) -> Result<[Option<String>; 3]> {
-    let members: BTreeMap<String, &RawValue> = serde_json::from_slice(json).context("this is not a JSON object")?;
+    let members: BTreeMap<String, &RawValue> =
+        serde_json::from_slice(json).context("this is not a JSON object")?;
     let mut cells = [None, None, None];
     for (key, value) in members {
         let Some(column) = column_of(&key) else { continue };
@@ -142,7 +150,8 @@ fn csv_rows(bytes: &[u8], delimiter: u8) -> impl Iterator<Item = csv::Result<csv
 /// The first row that names a post and a number, and how many rows come before it.
 fn headings(bytes: &[u8], delimiter: u8) -> Option<(usize, csv::ByteRecord)> {
     csv_rows(bytes, delimiter).take(TITLE_ROWS).map_while(Result::ok).enumerate().find(|(_, row)| {
-        let columns: Vec<_> = row.iter().filter_map(|cell| column_of(&String::from_utf8_lossy(cell))).collect();
+        let columns: Vec<_> =
+            row.iter().filter_map(|cell| column_of(&String::from_utf8_lossy(cell))).collect();
         columns.contains(&0) && columns.iter().any(|&column| column > 0)
     })
 }
@@ -153,11 +162,15 @@ fn csv_cells<'r>(row: &'r csv::ByteRecord, columns: &[Option<usize>]) -> Result<
     let mut cells = [None; 3];
     for (cell, column) in row.iter().zip(columns) {
         if let Some(column) = *column {
-            let text = str::from_utf8(cell).ok().context("this is not UTF-8 text; save the file as CSV UTF-8")?;
+            let text =
+                str::from_utf8(cell).ok().context("this is not UTF-8 text; save the file as CSV UTF-8")?;
             cells[column] = Some(text.trim()).filter(|text| !text.is_empty());
         }
     }
     let is_total = |post: &str| ["total", "totals", "grand total"].contains(&post.to_lowercase().as_str());
-    ensure!(!cells[0].is_some_and(is_total), "this looks like a row of totals; delete it, or use JSON Lines if it is a post");
+    ensure!(
+        !cells[0].is_some_and(is_total),
+        "this looks like a row of totals; delete it, or use JSON Lines if it is a post"
+    );
     Ok(cells)
 }

@@ -76,7 +76,11 @@ struct Change {
 
 impl Changes {
     pub fn new(old: Summary, new: &Summary, moves: &Moves) -> Self {
-        let moved = moves.0.iter().map(|((from, to), &events)| Move { from: from.label(&old), to: to.label(new), events });
+        let moved = moves.0.iter().map(|((from, to), &events)| Move {
+            from: from.label(&old),
+            to: to.label(new),
+            events,
+        });
         let mut moved: Vec<_> = moved.filter(|step| step.from != step.to).collect();
         moved.sort_by_cached_key(|step| (Reverse(step.events), step.from.clone(), step.to.clone()));
 
@@ -90,27 +94,32 @@ impl Changes {
             (change.views, change.viewers) = (post.views, post.viewers);
         }
         posts.retain(|_, change| (change.old_views, change.old_viewers) != (change.views, change.viewers));
-        let mut changed: Vec<_> = posts.into_iter().map(|(post, change)| Change { post_id: post.to_owned(), ..change }).collect();
+        let mut changed: Vec<_> =
+            posts.into_iter().map(|(post, change)| Change { post_id: post.to_owned(), ..change }).collect();
         changed.sort_by_key(|change| Reverse(change.views.abs_diff(change.old_views)));
         Changes { old, moved, changed }
     }
 
     pub fn write(&self, new: &Summary, limit: usize, out: &mut impl Write) -> io::Result<()> {
-        let mut verdicts: Vec<_> = new.verdicts().into_iter().map(|(verdict, events)| (verdict, 0, events)).collect();
+        let mut verdicts: Vec<_> =
+            new.verdicts().into_iter().map(|(verdict, events)| (verdict, 0, events)).collect();
         for (verdict, events) in self.old.verdicts() {
             match verdicts.iter_mut().find(|row| row.0 == verdict) {
                 Some(row) => row.1 = events,
                 None => verdicts.push((verdict, events, 0)),
             }
         }
-        let rows = verdicts.into_iter().map(|(verdict, old, new)| [verdict, number(old), number(new), difference(old, new)]);
+        let rows = verdicts
+            .into_iter()
+            .map(|(verdict, old, new)| [verdict, number(old), number(new), difference(old, new)]);
         table(out, ["verdict", ">old", ">new", ">change"], rows)?;
 
         writeln!(out)?;
         if self.moved.is_empty() {
             writeln!(out, "No verdict changes.")?;
         } else {
-            let rows = self.moved.iter().map(|step| [number(step.events), step.from.clone(), step.to.clone()]);
+            let rows =
+                self.moved.iter().map(|step| [number(step.events), step.from.clone(), step.to.clone()]);
             table(out, [">events", "were", "become"], rows)?;
         }
 
@@ -119,7 +128,8 @@ impl Changes {
             return writeln!(out, "No post's count changes.");
         }
         let rows = self.changed.iter().take(limit).map(|post| {
-            let (views, viewers) = (difference(post.old_views, post.views), difference(post.old_viewers, post.viewers));
+            let (views, viewers) =
+                (difference(post.old_views, post.views), difference(post.old_viewers, post.viewers));
             [number(post.views), views, number(post.viewers), viewers, post.post_id.clone()]
         });
         table(out, [">views", ">change", ">viewers", ">change", "post"], rows)?;

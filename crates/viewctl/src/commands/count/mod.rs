@@ -72,7 +72,9 @@ pub fn run(args: &Args, setup: &Setup) -> Result<()> {
         let outcomes = trial.judge(records);
         for ((origin, record), outcome) in records.iter().zip(&outcomes) {
             match outcome {
-                Outcome::Invalid(why) if invalid.len() < INVALID_SHOWN => invalid.push((*origin, why.clone())),
+                Outcome::Invalid(why) if invalid.len() < INVALID_SHOWN => {
+                    invalid.push((*origin, why.clone()))
+                }
                 Outcome::Judged(verdict) if args.verdicts => {
                     flagged.clear();
                     trial.judge.write_flagged(verdict, &mut flagged);
@@ -132,7 +134,10 @@ fn read(
     let unit = events.unit();
     events.read(|entries| {
         let records = entries.iter().map(|entry| {
-            (Origin { partition: 0, offset: entry.number as i64 }, Record { value: entry.bytes, ..Record::default() })
+            (
+                Origin { partition: 0, offset: entry.number as i64 },
+                Record { value: entry.bytes, ..Record::default() },
+            )
         });
         take(&records.collect::<Vec<_>>())
     })?;

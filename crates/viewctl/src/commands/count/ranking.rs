@@ -43,7 +43,12 @@ struct Value {
 
 impl Ranking {
     pub fn new(rules: &Rules, field: &str) -> Result<Self> {
-        Ok(Ranking { field: field.to_owned(), probe: field_reader(rules, field)?, tallies: HashMap::new(), missing: 0 })
+        Ok(Ranking {
+            field: field.to_owned(),
+            probe: field_reader(rules, field)?,
+            tallies: HashMap::new(),
+            missing: 0,
+        })
     }
 
     pub fn add(&mut self, record: &Record<'_>, outcome: &Outcome<'_>) {
@@ -60,8 +65,11 @@ impl Ranking {
 
     pub fn finish(self, limit: usize) -> Ranked {
         let distinct = self.tallies.len();
-        let mut values: Vec<_> = self.tallies.into_iter().map(|(value, tally)| Value { value, tally }).collect();
-        values.sort_unstable_by(|a, b| (Reverse(a.tally.events), &a.value).cmp(&(Reverse(b.tally.events), &b.value)));
+        let mut values: Vec<_> =
+            self.tallies.into_iter().map(|(value, tally)| Value { value, tally }).collect();
+        values.sort_unstable_by(|a, b| {
+            (Reverse(a.tally.events), &a.value).cmp(&(Reverse(b.tally.events), &b.value))
+        });
         values.truncate(limit);
         Ranked { field: self.field, distinct, missing: self.missing, values }
     }
@@ -69,9 +77,15 @@ impl Ranking {
 
 impl Ranked {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let row = |Value { value, tally }: &Value| [number(tally.events), number(tally.countable), value.clone()];
+        let row =
+            |Value { value, tally }: &Value| [number(tally.events), number(tally.countable), value.clone()];
         writeln!(out)?;
         table(out, [">events", ">countable", &self.field], self.values.iter().map(row))?;
-        writeln!(out, "{} in all, and {} with none", amount(self.distinct, "value"), amount(self.missing, "event"))
+        writeln!(
+            out,
+            "{} in all, and {} with none",
+            amount(self.distinct, "value"),
+            amount(self.missing, "event")
+        )
     }
 }

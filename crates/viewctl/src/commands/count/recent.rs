@@ -17,7 +17,11 @@ const BATCH: usize = 1000;
 ///
 /// Partitions fill at different rates, so each is read backwards in growing steps until it reaches
 /// records too old to be among the newest.
-pub fn read(setup: &Setup, wanted: usize, mut take: impl FnMut(&[(Origin, Record<'_>)]) -> Result<()>) -> Result<()> {
+pub fn read(
+    setup: &Setup,
+    wanted: usize,
+    mut take: impl FnMut(&[(Origin, Record<'_>)]) -> Result<()>,
+) -> Result<()> {
     let topic = &setup.settings.kafka.raw_topic;
     let mut unread = scan::whole(&setup.probe()?, topic)?;
     let scanner = Scanner::new(&setup.settings)?;
@@ -42,7 +46,8 @@ pub fn read(setup: &Setup, wanted: usize, mut take: impl FnMut(&[(Origin, Record
             bar.set_position(newest.len() as u64);
             Ok(())
         })?;
-        let too_old: BTreeSet<_> = firsts.values().filter(|rank| !newest.contains_key(rank)).map(|rank| rank.2).collect();
+        let too_old: BTreeSet<_> =
+            firsts.values().filter(|rank| !newest.contains_key(rank)).map(|rank| rank.2).collect();
         unread.retain(|partition, offsets| !offsets.is_empty() && !too_old.contains(partition));
         step = step.saturating_mul(2);
     }

@@ -82,7 +82,11 @@ impl Trial {
             if is_shadow { &mut summary.shadow } else { &mut summary.rejected }.insert(name.to_owned(), hits);
             summary.rules.push(name.to_owned());
         }
-        let posts = self.counter.counts().map(|(post, counts)| Post { post_id: post.to_owned(), views: counts.views, viewers: counts.viewers });
+        let posts = self.counter.counts().map(|(post, counts)| Post {
+            post_id: post.to_owned(),
+            views: counts.views,
+            viewers: counts.viewers,
+        });
         summary.posts = posts.collect();
         summary.posts.sort_unstable_by(|a, b| b.views.cmp(&a.views).then_with(|| a.post_id.cmp(&b.post_id)));
         summary
@@ -104,7 +108,8 @@ impl Summary {
 
     pub fn write_verdicts(&self, out: &mut impl Write) -> io::Result<()> {
         let share = |events| format!("{:.1}%", 100.0 * events as f64 / self.events.max(1) as f64);
-        let rows = self.verdicts().into_iter().map(|(verdict, events)| [verdict, number(events), share(events)]);
+        let rows =
+            self.verdicts().into_iter().map(|(verdict, events)| [verdict, number(events), share(events)]);
         let all = ["all".to_owned(), number(self.events), String::new()];
         table(out, ["verdict", ">events", ">share"], rows.chain([all]))
     }
