@@ -84,6 +84,13 @@ impl Service {
         });
     }
 
+    /// Its reason for not being ready, if that is `server`.
+    pub fn held_up_by(&self, server: common::Server) -> Result<String> {
+        let (status, reason) = self.get("/readyz")?;
+        ensure!(status == 503 && reason.contains(&format!("{server:?} at ")), "it says {reason}");
+        Ok(reason)
+    }
+
     /// Waits until it has been given partitions and has read from them.
     #[track_caller]
     pub fn wait_until_working(&self) {

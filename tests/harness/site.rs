@@ -11,7 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use testkit::servers::{Addresses, Options, Servers};
 use testkit::workload::View;
-use testkit::{built_program, scratch_dir};
+use testkit::{configured_program, scratch_dir};
 
 use crate::{Count, Program, Raw, Service, Tables, Topics, Turn, eventually};
 
@@ -96,6 +96,20 @@ impl Site {
         self.write("config.toml", self.settings.to_string());
     }
 
+    /// Takes a key or a table back out of one of the top tables.
+    pub fn unset(&mut self, key: &str) {
+        let (table, name) = key.split_once('.').unwrap();
+        self.settings[table].as_table_mut().unwrap().remove(name).unwrap();
+        self.write("config.toml", self.settings.to_string());
+    }
+
+    /// What [`Site::set`] has put under a key.
+    pub fn setting(&self, key: &str) -> Option<&toml::Value> {
+        let mut names = key.split('.');
+        let first = self.settings.get(names.next()?)?;
+        names.try_fold(first, |table, name| table.get(name))
+    }
+
     pub fn set_redis(&mut self, address: SocketAddr) {
         self.set("redis.url", format!("redis://{address}"));
     }
@@ -125,12 +139,7 @@ impl Site {
 
     /// One of the built programs, set up for this site and no other.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(built_program(program).unwrap());
-        for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("VIEWS_")) {
-            command.env_remove(name);
-        }
-        command.current_dir(self.folder()).env("VIEWS_CONFIG", self.folder().join("config.toml"));
-        command
+        configured_program(program, self.folder()).unwrap()
     }
 
     /// Runs a program to its end, however that turns out.
@@ -156,6 +165,13 @@ impl Site {
     #[track_caller]
     pub fn init(&self) {
         self.viewctl(&["init"]);
+    }
+
+    /// With the same hash key every time, so that views with fixed times get the same estimates.
+    #[track_caller]
+    pub fn init_with_known_key(&self) {
+        self.init();
+        self.tables.set_hash_key(&vec![7; self.tables.hash_key().len()]);
     }
 
     /// Runs `init`, and starts one instance of each service.
@@ -194,6 +210,15 @@ impl Site {
         }
     }
 
+    /// One step of a rolling restart: a new instance is ready before the oldest is stopped.
+    #[track_caller]
+    pub fn replace_oldest(&mut self, program: Program) {
+        let instances = self.instances(program).count();
+        self.scale(program, instances + 1);
+        self.instances(program).last().unwrap().wait_until_ready();
+        self.scale(program, instances);
+    }
+
     pub fn instances(&self, program: Program) -> impl Iterator<Item = &Service> {
         self.services.iter().filter(move |service| service.program == program)
     }
@@ -206,6 +231,15 @@ impl Site {
     /// A metric, summed over a program's instances.
     pub fn metric(&self, program: Program, name: &str) -> f64 {
         self.instances(program).map(|service| service.metric(name)).sum()
+    }
+
+    #[track_caller]
+    pub fn wait_for_metric_above(&self, program: Program, name: &str, floor: f64) {
+        eventually(&format!("{}'s {name} to pass {floor}", program.name()), || {
+            let value = self.metric(program, name);
+            ensure!(value > floor, "it is {value}");
+            Ok(())
+        });
     }
 
     /// Sends views to the raw topic, unkeyed.
@@ -228,7 +262,7 @@ impl Site {
     /// Waits until a program has committed all that its topics hold now.
     #[track_caller]
     pub fn wait_for_commits(&mut self, program: Program) {
-        let configured = self.settings.get(program.name()).and_then(|table| table.get("group")?.as_str());
+        let configured = self.setting(&format!("{}.group", program.name())).and_then(toml::Value::as_str);
         let group =
             configured.map_or_else(|| format!("{}.{}", self.namespace, program.name()), str::to_owned);
         let topics = match program {

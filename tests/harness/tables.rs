@@ -105,25 +105,41 @@ impl Tables {
         rows.into_iter().map(|(community, CqlDate(day), posts)| ((community, start_of(day)), posts)).collect()
     }
 
-    /// The sketches of views and of viewers, by post and period, each the union of its writers' rows.
-    pub fn sketches(&self) -> BTreeMap<(String, i32), [Sketch; 2]> {
+    /// The sketches of views and of viewers by post, period and community, each the union of its writers' rows.
+    pub fn sketches(&self) -> BTreeMap<(String, i32, String), [Sketch; 2]> {
         type Blob = Option<Vec<u8>>;
         let mut sketches = BTreeMap::<_, [Sketch; 2]>::new();
-        let cql = "SELECT post_id, period, views, viewers FROM {keyspace}.sketches";
-        for (post, period, views, viewers) in self.rows::<(String, i32, Blob, Blob)>(cql, ()) {
-            for (union, blob) in sketches.entry((post, period)).or_default().iter_mut().zip([views, viewers])
-            {
+        let cql = "SELECT post_id, period, community, views, viewers FROM {keyspace}.sketches";
+        for (post, period, community, views, viewers) in self.rows::<(_, _, _, Blob, Blob)>(cql, ()) {
+            let unions = sketches.entry((post, period, community)).or_default();
+            for (union, blob) in unions.iter_mut().zip([views, viewers]) {
                 if let Some(blob) = blob.filter(|blob| !blob.is_empty()) {
                     union.merge(&Sketch::from_bytes(&blob).unwrap(), |_| {});
                 }
             }
         }
+        sketches.retain(|_, unions| !unions.iter().all(Sketch::is_empty));
         sketches
     }
 
-    /// The row of `hash_key`, as JSON.
-    pub fn hash_key(&self) -> Vec<String> {
-        self.rows("SELECT JSON * FROM {keyspace}.hash_key", ()).into_iter().map(|(row,)| row).collect()
+    #[track_caller]
+    pub fn hash_key(&self) -> Vec<u8> {
+        let mut rows = self.rows::<(Vec<u8>,)>("SELECT key FROM {keyspace}.hash_key", ());
+        assert_eq!(rows.len(), 1, "the number of hash keys");
+        rows.remove(0).0
+    }
+
+    /// Replaces the key that `init` made, before any Abacus has read it. The key decides each estimate's error.
+    pub fn set_hash_key(&self, key: &[u8]) {
+        let (id,) = self.rows::<(i32,)>("SELECT id FROM {keyspace}.hash_key", ())[0];
+        self.execute("UPDATE {keyspace}.hash_key SET key = ? WHERE id = ? IF EXISTS", (key, id));
+    }
+
+    /// How many writes a table has taken, by the node's own count.
+    pub fn writes(&self, table: &str) -> i64 {
+        let cql =
+            "SELECT count FROM system_views.local_write_latency WHERE keyspace_name = ? AND table_name = ?";
+        self.rows::<(i64,)>(cql, (&self.keyspace, table))[0].0
     }
 
     pub(crate) fn remove(&self) {

@@ -131,6 +131,7 @@ impl Topics {
     pub fn send_to(&self, topic: &str, records: impl IntoIterator<Item = Raw>) {
         let producer = self.producer.get_or_init(|| {
             (self.client().set("enable.idempotence", "true").set("compression.type", "lz4"))
+                .set("partitioner", "murmur2_random")
                 .set("message.max.bytes", "20000000")
                 .set("sticky.partitioning.linger.ms", "0")
                 .set("topic.metadata.refresh.interval.ms", "1000")

@@ -13,7 +13,7 @@ mod wait;
 pub mod workload;
 
 pub use ports::{free_port, is_listening, loopback};
-pub use process::{Process, built_program, output_of};
+pub use process::{Process, built_program, configured_program, output_of};
 pub use proxy::Proxy;
 pub use scratch::{cache_dir, scratch_dir};
 pub use wait::{PATIENCE, wait_for, wait_up_to};

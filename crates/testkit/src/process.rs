@@ -76,6 +76,11 @@ impl Process {
         self.wait_for_exit()
     }
 
+    /// Ctrl-C.
+    pub fn interrupt(&mut self) -> Result<()> {
+        self.signal(Signal::SIGINT)
+    }
+
     pub fn wait_for_exit(&mut self) -> Result<ExitStatus> {
         wait_for("the process to end", || self.exit_status()?.context("it still runs"))
     }
@@ -171,6 +176,16 @@ pub fn built_program(name: &str) -> Result<PathBuf> {
         .map(|folder| folder.join(name))
         .find(|path| path.is_file())
         .with_context(|| format!("{name} is not built; `cargo xtask test` builds it and runs the tests"))
+}
+
+/// A built program that works in `folder`, by the `config.toml` there and by no setting from the environment.
+pub fn configured_program(name: &str, folder: &Path) -> Result<Command> {
+    let mut command = Command::new(built_program(name)?);
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("VIEWS_")) {
+        command.env_remove(name);
+    }
+    command.current_dir(folder).env("VIEWS_CONFIG", folder.join("config.toml"));
+    Ok(command)
 }
 
 fn cannot_run(command: &Command) -> String {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod demo;
 mod dist;
 mod packages;
 mod servers;
@@ -18,6 +19,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Watch the whole pipeline count a stream with repeats, bots and a viral post
+    Demo(demo::Demo),
     /// Build viewctl and run it
     #[command(disable_help_flag = true)]
     Viewctl {
@@ -39,6 +42,7 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Demo(demo) => demo.run(),
         Task::Viewctl { args } => viewctl(&args),
         Task::Servers(task) => task.run(),
         Task::Test(test) => test.run(),

@@ -44,7 +44,7 @@ impl Chaos {
         let seed = self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
         cargo::run(
             prepare()?
-                .args(["--test", "system", "--", "--nocapture", "chaos::"])
+                .args(["--test", "system", "--", "--nocapture", "--ignored", "chaos::"])
                 .env("CHAOS_SECONDS", self.minutes.saturating_mul(60).to_string())
                 .env("CHAOS_SEED", seed.to_string()),
         )

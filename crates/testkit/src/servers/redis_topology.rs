@@ -103,7 +103,7 @@ impl Cluster {
     }
 
     /// The slots that a shard starts with.
-    pub fn first_slots(shard: usize) -> Range<usize> {
+    fn first_slots(shard: usize) -> Range<usize> {
         16_384 * shard / Self::SHARDS..16_384 * (shard + 1) / Self::SHARDS
     }
 
@@ -117,25 +117,6 @@ impl Cluster {
         pair.lose_primary()?;
         call(pair.replica.address(), "CLUSTER FAILOVER TAKEOVER")?;
         wait_for_reply(&pair.replica, "INFO replication", "role:master")
-    }
-
-    /// Opens a slot's migration and moves half its keys, so that clients meet `ASK` and `TRYAGAIN`.
-    pub fn begin_migration(&self, slot: usize, from: usize, to: usize) -> Result<()> {
-        let (source, target) = (&self.shards[from].primary, &self.shards[to].primary);
-        call(target.address(), &format!("CLUSTER SETSLOT {slot} IMPORTING {}", node_id(source)?))?;
-        call(source.address(), &format!("CLUSTER SETSLOT {slot} MIGRATING {}", node_id(target)?))?;
-        let keys: usize = call(source.address(), &format!("CLUSTER COUNTKEYSINSLOT {slot}"))?.parse()?;
-        move_keys(source, target, slot, keys.div_ceil(2))?;
-        Ok(())
-    }
-
-    pub fn finish_migration(&self, slot: usize, from: usize, to: usize) -> Result<()> {
-        let (source, target) = (&self.shards[from].primary, &self.shards[to].primary);
-        while move_keys(source, target, slot, 100)? > 0 {}
-        let assign = format!("CLUSTER SETSLOT {slot} NODE {}", node_id(target)?);
-        call(target.address(), &assign)?;
-        call(source.address(), &assign)?;
-        Ok(())
     }
 }
 
@@ -155,14 +136,6 @@ fn cluster_node(bus: u16) -> Result<Server> {
 
 fn node_id(node: &Server) -> Result<String> {
     call(node.address(), "CLUSTER MYID")
-}
-
-fn move_keys(source: &Server, target: &Server, slot: usize, most: usize) -> Result<usize> {
-    let keys = call(source.address(), &format!("CLUSTER GETKEYSINSLOT {slot} {most}"))?;
-    for key in keys.lines() {
-        call(source.address(), &format!("MIGRATE 127.0.0.1 {} {key:?} 0 10000", target.address().port()))?;
-    }
-    Ok(keys.lines().count())
 }
 
 fn wait_for_reply(server: &Server, command: &str, wanted: &str) -> Result<()> {

@@ -1,0 +1,138 @@
+//! G5: while a server is down the services wait, quietly and in bounded memory, and then recover alone.
+
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use harness::faults::{cassandra, kafka, redis};
+use harness::{Program, Raw, Site, Trial, eventually, shared_servers, takes_at_most};
+use testkit::servers::{self, Addresses};
+use testkit::workload::{BROWSER, days_ago};
+use testkit::{Proxy, wait_up_to};
+
+const MEMORY_LIMIT: u64 = 256_000_000;
+
+/// `outage` ends when the server is back, and has sent views since.
+fn resumes_within_ten_seconds(trial: &mut Trial, mut outage: impl FnMut(&mut Trial)) {
+    takes_at_most(Duration::from_secs(10), "resuming", || {
+        outage(trial);
+        let back = Instant::now();
+        trial.site.settle();
+        back.elapsed()
+    });
+}
+
+#[test]
+fn work_resumes_within_ten_seconds_of_a_kafka_restart_and_nothing_is_lost() {
+    let mut broker = servers::kafka::start(&Default::default()).unwrap();
+    Trial::on(Site::on(Addresses { kafka: broker.address(), ..shared_servers() }), |trial| {
+        resumes_within_ten_seconds(trial, |trial| kafka::restart(trial, &mut broker));
+    });
+}
+
+#[test]
+fn work_resumes_within_ten_seconds_of_a_cassandra_restart_and_nothing_is_lost() {
+    let options = servers::cassandra::Options { durable: true, ..Default::default() };
+    let mut node = servers::cassandra::start(&options).unwrap();
+    Trial::on(Site::on(Addresses { cassandra: node.address(), ..shared_servers() }), |trial| {
+        resumes_within_ten_seconds(trial, |trial| cassandra::restart(trial, &mut node));
+    });
+}
+
+#[test]
+fn work_resumes_within_ten_seconds_of_a_redis_restart_and_nothing_is_lost() {
+    Trial::of(|trial| {
+        for program in Program::BOTH {
+            resumes_within_ten_seconds(trial, |trial| redis::restart_from_old_snapshot(trial, program));
+        }
+    });
+}
+
+#[test]
+fn with_cassandra_down_abacus_stops_reading_rather_than_grow() {
+    Backlog::meet_with_cassandra_down(600_000, 600_000);
+}
+
+#[test]
+#[ignore = "takes a quarter of an hour"]
+fn ten_million_events_over_two_million_posts_wait_and_are_worked_off_in_256_mb() {
+    let (events, posts) = (10_000_000, 2_000_000);
+    let mut backlog = Backlog::meet_with_cassandra_down(events, posts);
+    backlog.cassandra.heal();
+    let abacus = backlog.site.service(Program::Abacus);
+    let read_all = || {
+        ensure!(abacus.metric("views_records_total") >= events as f64);
+        Ok(())
+    };
+    wait_up_to(Duration::from_hours(2), "Abacus to read the backlog", read_all).unwrap();
+    backlog.site.settle();
+    backlog.assert_small();
+
+    let sample = (0..posts).step_by(1000).map(|post| backlog.site.count(&format!("t3_{post}")).views);
+    assert!(harness::is_close(sample.sum(), events / 1000));
+}
+
+struct Backlog {
+    site: Site,
+    cassandra: Proxy,
+    _redis: servers::Server,
+}
+
+impl Backlog {
+    /// With default settings. Each event is countable, and the posts take turns.
+    fn meet_with_cassandra_down(events: u64, posts: u64) -> Self {
+        let redis = servers::redis::start(&Default::default()).unwrap();
+        let mut site = Site::with_defaults(Addresses { redis: redis.address(), ..shared_servers() });
+        let cassandra = Proxy::to(site.servers.cassandra).unwrap();
+        site.set_cassandra(cassandra.address());
+        site.init();
+        site.scale(Program::Abacus, 1);
+        site.service(Program::Abacus).wait_for_log("partitions assigned");
+        cassandra.refuse();
+
+        let (began, start) = (Instant::now(), days_ago(1));
+        site.topics.send((0..events).map(|event| {
+            let (post, community, time) = (event % posts, event % posts % 1000, start + event as i64);
+            Raw::bytes(format!(
+                r#"{{"post_id":"t3_{post}","user_id":"t2_{event}","timestamp":{time},"community":"c{community}","user_agent":"{BROWSER}"}}"#
+            ))
+        }));
+        site.scale(Program::Nazar, 1);
+        for judged in (0..events).step_by(500_000) {
+            site.wait_for_metric_above(Program::Nazar, "views_records_total", judged as f64);
+        }
+        site.wait_for_commits(Program::Nazar);
+
+        let abacus = site.service(Program::Abacus);
+        let mut last = (0.0, Instant::now());
+        eventually("Abacus to stop reading, with records left", || {
+            let read = abacus.metric("views_records_total");
+            if read != last.0 {
+                last = (read, Instant::now());
+            }
+            abacus.held_up_by(common::Server::Cassandra)?;
+            ensure!(read > 0.0 && read < events as f64, "it has read {read}");
+            ensure!(last.1.elapsed() > Duration::from_secs(3), "it still reads");
+            Ok(())
+        });
+        assert_eq!(abacus.get("/livez").unwrap().0, 200);
+        let lines = abacus.process.log().lines().count() as u64;
+        assert!(lines <= 10 + began.elapsed().as_secs() / 5, "Abacus logged {lines} lines");
+
+        let backlog = Self { site, cassandra, _redis: redis };
+        backlog.assert_small();
+        backlog
+    }
+
+    #[track_caller]
+    fn assert_small(&self) {
+        for service in &self.site.services {
+            let (name, peak) = (service.program.name(), service.process.peak_memory().unwrap());
+            println!(
+                "{name} peaked at {} MB, after {} records",
+                peak / 1_000_000,
+                service.metric("views_records_total")
+            );
+            assert!(peak < MEMORY_LIMIT, "{name} peaked at {peak} bytes");
+        }
+    }
+}
