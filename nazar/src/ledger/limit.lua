@@ -12,21 +12,29 @@
 
 local keys, entries = split(ARGV[4], 8), split(ARGV[5], 14)
 local counts, marks = read(KEYS[1], keys), read(KEYS[1], entries)
-local changes = {}
+local changes, written = {}, {}
+
+local function set(field, value)
+  local last = #changes
+  written[field], changes[last + 1], changes[last + 2] = value, field, value
+end
+
 for claim = 1, #entries do
   local key, entry = keys[claim], entries[claim]
-  local taken = changes[key] or tonumber(counts[claim]) or 0
-  if (changes[entry] or marks[claim]) == '1' then
+  local taken = written[key] or tonumber(counts[claim]) or 0
+  if (written[entry] or marks[claim]) == '1' then
     report(claim, HELD)
     if mode == 'release' then
-      changes[key], changes[entry] = math.max(taken - 1, 0), '0'
+      set(key, math.max(taken - 1, 0))
+      set(entry, '0')
     end
   else
     if taken > 0 then
       report(claim, taken)
     end
     if mode == 'claim' and taken < bound then
-      changes[key], changes[entry] = taken + 1, '1'
+      set(key, taken + 1)
+      set(entry, '1')
     end
   end
 end

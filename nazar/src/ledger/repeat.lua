@@ -25,13 +25,12 @@ local buckets, entries = split(ARGV[4], 2), split(ARGV[5], ENTRY)
 -- By claim, what will be reported.
 local found = {}
 
--- Looks through a value for the claim's key. Returns where its own record's entry is, if anywhere.
-local function search(value, claim)
+-- Looks at the entries of a value that have the claim's key. Returns where its own record's is, if anywhere.
+local function compare(value, claim)
   local entry = entries[claim]
-  local key = sub(entry, 1, KEY)
+  local key, time, record = decode('<c6I6I4', entry)
   local at = find(value, key, 1, true)
   while at and at + ENTRY - 1 <= #value do
-    local time, record = decode('<I6I4', entry, KEY + 1)
     local held_since, holder = decode('<I6I4', value, at + KEY)
     if time - held_since < bound and held_since - time < bound then
       if holder == record then
@@ -44,53 +43,54 @@ local function search(value, claim)
   end
 end
 
--- Searches a hash for every claim, a level at a time. Returns each claim's first field with room, and its value.
-local function descend(hash)
-  local open_fields, open_values
-  local claims, fields, level, released = nil, buckets, 1, {}
-  while fields[1] do
-    local values, next_claims, next_fields, going_on = read(hash, fields), {}, {}, 0
-    if not claims then
-      open_fields, open_values = { unpack(fields) }, values
-    end
-    for index = 1, #fields do
-      local claim, field, value = claims and claims[index] or index, fields[index], values[index]
-      if claims then
-        open_fields[claim], open_values[claim] = field, value
-      end
-      if value then
-        local at = search(value, claim)
+-- Looks for `claims` (nil for all) in `fields` of a hash, and then below those that are full.
+-- Returns for each the first field with room, and its value.
+local function search(hash, claims, fields, level)
+  local values, below_indexes, below_claims, below_fields = read(hash, fields), {}, {}, {}
+  for index = 1, #values do
+    local value = values[index]
+    if value then
+      local claim = claims and claims[index] or index
+      if find(value, sub(entries[claim], 1, KEY), 1, true) then
+        local at = compare(value, claim)
         if at and mode == 'release' then
-          local current = released[field] or value
-          released[field] = sub(current, 1, at - 1) .. BLANK .. sub(current, at + ENTRY)
-        end
-        if #value >= FULL and level <= KEY then
-          going_on = going_on + 1
-          next_claims[going_on] = claim
-          next_fields[going_on] = field .. string.char(string.byte(entries[claim], level) % 16)
+          local current = redis.call('HGET', hash, fields[index])
+          write(hash, { fields[index], sub(current, 1, at - 1) .. BLANK .. sub(current, at + ENTRY) })
         end
       end
+      if #value >= FULL and level <= KEY then
+        local last = #below_claims + 1
+        below_indexes[last], below_claims[last] = index, claim
+        below_fields[last] = fields[index] .. string.char(string.byte(entries[claim], level) % 16)
+      end
     end
-    claims, fields, level = next_claims, next_fields, level + 1
   end
-  write(hash, released)
-  return open_fields, open_values
+  if below_claims[1] then
+    local open_fields, open_values = search(hash, below_claims, below_fields, level + 1)
+    fields = { unpack(fields) }
+    for below, index in ipairs(below_indexes) do
+      fields[index], values[index] = open_fields[below], open_values[below]
+    end
+  end
+  return fields, values
 end
 
-descend(KEYS[2])
-local fields, values = descend(KEYS[1])
-local changes = {}
+search(KEYS[2], nil, buckets, 1)
+local fields, values = search(KEYS[1], nil, buckets, 1)
+local changes, last, written = {}, 0, {}
 for claim = 1, #entries do
   if mode == 'claim' and not found[claim] then
     local field = fields[claim]
-    local value = changes[field]
+    local value = written[field]
     if value then
-      search(value, claim)
+      compare(value, claim)
     else
       value = values[claim]
     end
     if not found[claim] then
-      changes[field] = value and value .. entries[claim] or entries[claim]
+      value = value and value .. entries[claim] or entries[claim]
+      written[field], changes[last + 1], changes[last + 2] = value, field, value
+      last = last + 2
     end
   end
   if found[claim] then

@@ -8,7 +8,7 @@
 -- Reply    Pairs: a claim's number, from 1, and how many places others held when its turn came, or -1 if its
 --          own record held one. Claims that found nothing are left out.
 --
--- Each hash is written by one command, so a full Redis refuses all of a call or none of it.
+-- A full Redis refuses a script's first write or none, so a call is never half done.
 
 local mode, lifetime, bound = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local HELD = -1
@@ -27,26 +27,28 @@ local function split(packed, width)
   return list
 end
 
--- Something else under one of our names would otherwise stall a partition for ever.
+local is_new = {}
+
 local function read(hash, fields)
-  local values = redis.pcall('HMGET', hash, unpack(fields))
-  if not values.err then
-    return values
-  elseif not string.find(values.err, 'WRONGTYPE', 1, true) then
-    error(values)
+  local kind = redis.call('TYPE', hash).ok
+  if kind == 'hash' then
+    return redis.call('HMGET', hash, unpack(fields))
+  elseif kind ~= 'none' then
+    -- Junk under one of our names would otherwise stall a partition for ever.
+    redis.call('DEL', hash)
   end
-  redis.call('DEL', hash)
+  is_new[hash] = true
   return {}
 end
 
+-- `changes` has fields and values by turns. Of two values for a field, the later one stays.
 local function write(hash, changes)
-  local flat, last = {}, 0
-  for field, value in pairs(changes) do
-    flat[last + 1], flat[last + 2] = field, value
-    last = last + 2
-  end
-  if last > 0 then
-    redis.call('HSET', hash, unpack(flat))
+  if changes[1] then
+    if is_new[hash] then
+      -- Redis keeps a hash of short values as a list, and scans it for each field. One long value prevents that.
+      redis.call('HSET', hash, '', string.rep(' ', 65))
+    end
+    redis.call('HSET', hash, unpack(changes))
     redis.call('PEXPIRE', hash, lifetime)
   end
 end

@@ -1,0 +1,230 @@
+//! Redis runs a piece of `repeat` and `limit`. These hold it to the results of the ledger in memory.
+
+use std::net::SocketAddr;
+
+use common::redis::Redis;
+use common::settings;
+use fastrand::Rng;
+use harness::{block_on, redis_client, shared_servers};
+use nazar::RedisLedger;
+use redis::Commands;
+use rules::ledger::{Book, Claim, Kind, Ledger, MAX_WINDOW, MemoryLedger, Standing};
+use testkit::servers::redis as server;
+use testkit::workload::{HOUR, MINUTE};
+
+const START: i64 = 1_798_790_400_000;
+const KINDS: [Kind; 2] = [Kind::Repeat, Kind::Limit { max: 3 }];
+
+/// Both ledgers, which have to give every answer alike.
+struct Twins {
+    redis: RedisLedger,
+    memory: MemoryLedger,
+    client: redis::Connection,
+    prefix: String,
+}
+
+impl Twins {
+    fn on(address: SocketAddr) -> Self {
+        let prefix = format!("ledger_{:08x}", fastrand::u32(..));
+        let url = format!("redis://{address}").into();
+        let settings = settings::Redis { url, prefix: prefix.clone(), ..Default::default() };
+        let redis = RedisLedger::new(block_on(Redis::connect(&settings)).unwrap());
+        Twins { redis, memory: MemoryLedger::default(), client: redis_client(address), prefix }
+    }
+
+    #[track_caller]
+    fn peek(&mut self, book: &Book, claims: &[Claim]) -> Vec<Standing> {
+        let standings = block_on(self.redis.peek(book, claims)).unwrap();
+        assert!(Ok(&standings) == block_on(self.memory.peek(book, claims)).as_ref(), "peeking in {book:?}");
+        standings
+    }
+
+    /// How many were granted.
+    #[track_caller]
+    fn claim(&mut self, book: &Book, claims: &[Claim]) -> usize {
+        let granted = block_on(self.redis.claim(book, claims)).unwrap();
+        assert!(Ok(&granted) == block_on(self.memory.claim(book, claims)).as_ref(), "claiming in {book:?}");
+        granted.into_iter().filter(|&granted| granted).count()
+    }
+
+    fn release(&mut self, book: &Book, claims: &[Claim]) {
+        block_on(self.redis.release(book, claims)).unwrap();
+        block_on(self.memory.release(book, claims)).unwrap();
+    }
+
+    fn keys(&mut self) -> Vec<String> {
+        self.client.keys(format!("{}:*", self.prefix)).unwrap()
+    }
+}
+
+fn book(kind: Kind, window: i64) -> Book {
+    Book { name: "rule".into(), window, kind }
+}
+
+/// Claims of new records, for `keys`, at the times that `time` draws.
+fn claims(rng: &mut Rng, count: usize, keys: &[u128], time: impl Fn(&mut Rng) -> i64) -> Vec<Claim> {
+    (0..count)
+        .map(|_| Claim { key: keys[rng.usize(..keys.len())], time: time(rng), record: rng.u64(..) })
+        .collect()
+}
+
+fn keys(rng: &mut Rng, count: usize) -> Vec<u128> {
+    (0..count).map(|_| rng.u128(..)).collect()
+}
+
+#[test]
+fn any_run_of_peeks_claims_and_releases_gets_the_same_answers() {
+    let mut twins = Twins::on(shared_servers().redis);
+    let mut rng = Rng::with_seed(1);
+    for (kind, (window, start)) in KINDS.into_iter().flat_map(|kind| {
+        [(1000, 0), (30 * MINUTE, START), (MAX_WINDOW, 253_000_000_000_000)].map(|times| (kind, times))
+    }) {
+        let (book, keys) = (book(kind, window), keys(&mut rng, 150));
+        // Times fall on and beside the edges of windows, in no order.
+        let time = |rng: &mut Rng| start + rng.i64(0..28) * window / 4 + rng.i64(0..2);
+        let (mut all, mut granted) = (Vec::new(), 0);
+        for _ in 0..25 {
+            let mut batch = claims(&mut rng, 200, &keys, time);
+            all.extend(&batch);
+            batch.extend(rng.choose_multiple(all.iter().copied(), 50));
+            twins.peek(&book, &batch);
+            granted += twins.claim(&book, &batch);
+            twins.release(&book, &rng.choose_multiple(all.iter().copied(), 100));
+        }
+        assert!((500..5500).contains(&granted), "{granted} of 6,250 prove little about {book:?}");
+        twins.peek(&book, &all);
+    }
+}
+
+#[test]
+fn crowded_buckets_and_long_batches_lose_nothing() {
+    let mut twins = Twins::on(shared_servers().redis);
+    let mut rng = Rng::with_seed(2);
+    for kind in KINDS {
+        // Only their lowest 48 bits differ, so they share a shard and a bucket, and fill three levels of it.
+        let keys: Vec<_> = (0..5000).map(|_| rng.u128(..1 << 48)).collect();
+        let book = book(kind, HOUR);
+        let all = claims(&mut rng, 12_000, &keys, |rng| START + rng.i64(0..3 * HOUR));
+        let (trickle, flood) = all.split_at(4000);
+        for batch in trickle.chunks(100) {
+            twins.claim(&book, batch);
+        }
+        twins.release(&book, &all[..500]);
+        twins.claim(&book, flood);
+        twins.claim(&book, &claims(&mut rng, 4000, &keys, |_| START + 3 * HOUR));
+        assert!(twins.peek(&book, &all).contains(&Standing::Room(0)));
+    }
+    let repeats = twins.keys().into_iter().find(|key| key.contains("repeat")).unwrap();
+    let fields: Vec<Vec<u8>> = twins.client.hkeys(repeats).unwrap();
+    assert!(fields.iter().any(|field| field.len() == 4), "no bucket overflowed twice");
+}
+
+#[test]
+fn a_new_max_keeps_the_count_and_a_new_name_or_window_does_not() {
+    let mut twins = Twins::on(shared_servers().redis);
+    let mut rng = Rng::with_seed(3);
+    let mut ten = || claims(&mut rng, 10, &[7], |_| START);
+    let limit = |max| book(Kind::Limit { max }, HOUR);
+    let books = [
+        limit(3),
+        limit(5),
+        limit(2),
+        Book { window: MINUTE, ..limit(2) },
+        Book { name: "b".into(), ..limit(2) },
+    ];
+    assert_eq!(books.map(|book| twins.claim(&book, &ten())), [3, 2, 0, 2, 2]);
+}
+
+#[test]
+fn every_key_expires_half_an_hour_after_its_window() {
+    let mut twins = Twins::on(shared_servers().redis);
+    let mut rng = Rng::with_seed(4);
+    let keys = keys(&mut rng, 500);
+    let batch = claims(&mut rng, 2000, &keys, |rng| START + rng.i64(0..5 * HOUR));
+    for book in KINDS.map(|kind| book(kind, HOUR)) {
+        twins.peek(&book, &batch);
+        twins.release(&book, &batch);
+    }
+    assert_eq!(twins.keys(), [""; 0], "only a claim makes a key");
+
+    for book in KINDS.map(|kind| book(kind, HOUR)) {
+        twins.claim(&book, &batch);
+        twins.release(&book, &batch[..100]);
+    }
+    let keys = twins.keys();
+    assert!(keys.len() > 128);
+    for key in keys {
+        let left: i64 = twins.client.pttl(&key).unwrap();
+        assert!((85 * MINUTE..=90 * MINUTE).contains(&left), "{key} has {left} ms to live");
+    }
+}
+
+#[test]
+fn junk_under_its_names_is_forgotten_and_stalls_nothing() {
+    let mut rng = Rng::with_seed(5);
+    let keys = keys(&mut rng, 200);
+    for book in KINDS.map(|kind| book(kind, HOUR)) {
+        let mut twins = Twins::on(shared_servers().redis);
+        twins.claim(&book, &claims(&mut rng, 500, &keys, |_| START));
+        for (index, key) in twins.keys().iter().enumerate() {
+            let fields: Vec<Vec<u8>> = twins.client.hkeys(key).unwrap();
+            let junk: Vec<_> = fields.iter().map(|field| (field, "not a whole entry")).collect();
+            let () = if index % 2 == 0 {
+                twins.client.set(key, "junk")
+            } else {
+                twins.client.hset_multiple(key, &junk)
+            }
+            .unwrap();
+        }
+        twins.memory = MemoryLedger::default();
+        for _ in 0..2 {
+            twins.claim(&book, &claims(&mut rng, 500, &keys, |_| START));
+        }
+    }
+}
+
+#[test]
+fn a_full_redis_is_a_fault_and_a_lost_script_is_not() {
+    let redis = server::start(&server::Options::default()).unwrap();
+    let order = |command| server::call(redis.address(), command).unwrap();
+    let mut twins = Twins::on(redis.address());
+    let mut rng = Rng::with_seed(6);
+    let keys = keys(&mut rng, 200);
+    for book in KINDS.map(|kind| book(kind, HOUR)) {
+        twins.claim(&book, &claims(&mut rng, 100, &keys, |_| START));
+        let batch = claims(&mut rng, 500, &keys, |_| START);
+        order("CONFIG SET maxmemory 1");
+        let fault = block_on(twins.redis.claim(&book, &batch)).unwrap_err();
+        assert!(
+            fault.server() == Some(common::Server::Redis) && fault.to_string().contains("OOM"),
+            "{fault}"
+        );
+        order("CONFIG SET maxmemory 0");
+        order("SCRIPT FLUSH");
+        twins.claim(&book, &batch);
+    }
+}
+
+#[test]
+fn a_remembered_view_takes_under_40_bytes() {
+    const VIEWS: usize = 1_000_000;
+    let redis = server::start(&server::Options::default()).unwrap();
+    let info = |name: &str| -> f64 {
+        let text = server::call(redis.address(), "INFO").unwrap();
+        text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.parse().ok()).unwrap()
+    };
+    let used = || [info("used_memory"), info("used_cpu_user") + info("used_cpu_sys")];
+    let (mut ledger, mut rng, before) = (Twins::on(redis.address()).redis, Rng::with_seed(7), used());
+    let claim = |index| Claim {
+        key: rng.u128(..),
+        time: START + index as i64 * 30 * MINUTE / VIEWS as i64,
+        record: rng.u64(..),
+    };
+    for batch in (0..VIEWS).map(claim).collect::<Vec<_>>().chunks(16_384) {
+        assert!(!block_on(ledger.claim(&book(Kind::Repeat, 30 * MINUTE), batch)).unwrap().contains(&false));
+    }
+    let after = used();
+    let [bytes, seconds] = [0, 1].map(|index| (after[index] - before[index]) / VIEWS as f64);
+    println!("for each view: {bytes:.1} bytes, {:.2} µs of Redis's CPU", seconds * 1e6);
+    assert!(bytes < 40.0);
+}
