@@ -67,7 +67,10 @@ pub trait Handler {
     /// Does a bounded part of the flush. True once all that was due is durable.
     async fn flush_some(&mut self) -> Result<bool, Fault>;
 
-    /// Partitions were taken away, so others may change what this instance knew to be stored.
+    /// Partitions came from other instances, which may have changed what this one knew to be stored.
+    fn partitions_assigned(&mut self) {}
+
+    /// Partitions were taken away. Whatever was not durable by then is read again by their next owner.
     fn partitions_revoked(&mut self) {}
 }
 

@@ -132,6 +132,7 @@ impl<'a, H: Handler> Session<'a, H> {
             Some(Change::Assign(list)) => {
                 self.group.assign(&list)?;
                 if list.count() > 0 {
+                    self.handler.partitions_assigned();
                     self.health.metrics.rebalances.inc();
                     self.watcher
                         .owned()

@@ -1,0 +1,173 @@
+//! Turns changes into statements, and statements into batches.
+//!
+//! All tables of a post share its partition key, so its statements are one mutation of any size. Small posts
+//! with the same replicas share an unlogged batch, which costs Cassandra less than half as much per post.
+
+use std::collections::BTreeMap;
+
+use common::Fault;
+use scylla::serialize::row::SerializeRow;
+use scylla::statement::batch::{Batch, BatchType};
+use scylla::statement::prepared::PreparedStatement;
+use scylla::value::{CqlTimestamp, MaybeUnset};
+
+use super::Cassandra;
+use crate::scope::HOUR_MILLIS;
+use crate::stores::{Change, Row};
+
+/// Past either of these, Cassandra logs a warning for each batch by default.
+const BATCH_POSTS: usize = 10;
+const BATCH_BYTES: usize = 5 * 1024;
+/// What Cassandra counts for a statement besides its blobs and names, at most.
+const STATEMENT_BYTES: usize = 112;
+const DAY_SECONDS: i32 = 24 * 60 * 60;
+
+type Values<'a> = Box<dyn SerializeRow + 'a>;
+
+pub struct Writes {
+    /// Of hours and lists.
+    pub time_to_live: i32,
+    put: PreparedStatement,
+    drop: PreparedStatement,
+    set_aside: PreparedStatement,
+    totals: PreparedStatement,
+    viewers: PreparedStatement,
+    hour: PreparedStatement,
+    erase: Vec<PreparedStatement>,
+}
+
+pub struct Request<'a> {
+    pub batch: Batch,
+    pub values: Vec<Values<'a>>,
+    posts: usize,
+    bytes: usize,
+}
+
+impl Writes {
+    pub async fn prepare(cassandra: &Cassandra, history_days: u16) -> Result<Self, Fault> {
+        const ROW: &str = "WHERE post_id = ? AND period = ? AND community = ? AND writer = ?";
+        let put = |table| {
+            format!(
+                "UPDATE {{}}.{table} USING TIMESTAMP ? AND TTL ? SET views = ?, viewers = ?, notes = ? {ROW}"
+            )
+        };
+        let mut erase = Vec::new();
+        for table in ["posts", "history", "sketches", "damaged"] {
+            erase.push(
+                cassandra
+                    .prepare(&format!("DELETE FROM {{}}.{table} USING TIMESTAMP ? WHERE post_id = ?"))
+                    .await?,
+            );
+        }
+        let totals =
+            "UPDATE {}.posts USING TIMESTAMP ? SET views = ?, viewers = ?, updated_at = ? WHERE post_id = ?";
+        let hour =
+            "UPDATE {}.history USING TIMESTAMP ? AND TTL ? SET views = ? WHERE post_id = ? AND hour = ?";
+        Ok(Writes {
+            time_to_live: i32::from(history_days) * DAY_SECONDS,
+            put: cassandra.prepare(&put("sketches")).await?,
+            drop: cassandra.prepare(&format!("DELETE FROM {{}}.sketches USING TIMESTAMP ? {ROW}")).await?,
+            set_aside: cassandra.prepare(&put("damaged")).await?,
+            totals: cassandra.prepare(totals).await?,
+            viewers: cassandra
+                .prepare("UPDATE {}.posts USING TIMESTAMP ? SET viewers = ? WHERE post_id = ?")
+                .await?,
+            hour: cassandra.prepare(hour).await?,
+            erase,
+        })
+    }
+
+    pub fn requests<'a>(&self, cassandra: &Cassandra, writes: &'a [(&str, Vec<Change>)]) -> Vec<Request<'a>> {
+        let cluster = cassandra.session.get_cluster_state();
+        let now = CqlTimestamp(jiff::Timestamp::now().as_millisecond());
+        let (mut open, mut full) = (BTreeMap::<_, Request<'a>>::new(), Vec::new());
+        for (post, changes) in writes {
+            let token = self.erase[0].calculate_token(&(0i64, post)).ok().flatten();
+            let replicas =
+                token.map(|token| cluster.get_token_endpoints(&cassandra.settings.keyspace, "posts", token));
+            let mut replicas: Vec<_> = replicas.iter().flatten().map(|(node, _)| node.host_id).collect();
+            replicas.sort_unstable();
+
+            let bytes: usize = changes.iter().map(|change| post.len() + bytes_of(change)).sum();
+            let mut alone = Request::new();
+            let request = match open.entry(replicas).or_insert_with(Request::new) {
+                _ if bytes > BATCH_BYTES / 2 => &mut alone,
+                request => {
+                    if request.posts == BATCH_POSTS || request.bytes + bytes > BATCH_BYTES {
+                        full.push(std::mem::replace(request, Request::new()));
+                    }
+                    request
+                }
+            };
+            (request.posts, request.bytes) = (request.posts + 1, request.bytes + bytes);
+            changes.iter().for_each(|change| self.add(request, post, change, now));
+            full.extend((alone.posts > 0).then_some(alone));
+        }
+        full.extend(open.into_values().filter(|request| request.posts > 0));
+        full
+    }
+
+    fn add<'a>(&self, request: &mut Request<'a>, post: &'a str, change: &'a Change, now: CqlTimestamp) {
+        let mut push = |statement: &PreparedStatement, values: Values<'a>| {
+            request.batch.append_statement(statement.clone());
+            request.values.push(values);
+        };
+        let row_values = |row: &'a Row, time_to_live: i32| -> Values<'a> {
+            let Row { scope, writer, stamp, sketches: [views, viewers], notes } = row;
+            Box::new((
+                stamp.0,
+                time_to_live,
+                views,
+                viewers,
+                notes,
+                post,
+                scope.period,
+                &*scope.community,
+                writer,
+            ))
+        };
+        match *change {
+            Change::Put(ref row) if row.scope.is_life() => push(&self.put, row_values(row, 0)),
+            // An hour's sketch outlives its count, which would otherwise start again below itself.
+            Change::Put(ref row) => push(&self.put, row_values(row, self.time_to_live + 60)),
+            Change::SetAside(ref row) => push(&self.set_aside, row_values(row, 0)),
+            Change::Drop { ref scope, writer, stamp } => {
+                push(&self.drop, Box::new((stamp.0, post, scope.period, &*scope.community, writer)));
+            }
+            Change::Totals { counts, generation } => {
+                let (views, viewers) = (counts.views as i64, counts.viewers as i64);
+                let together = if views == viewers { MaybeUnset::Set(viewers) } else { MaybeUnset::Unset };
+                push(&self.totals, Box::new((generation.stamp(counts.views).0, views, together, now, post)));
+                if views != viewers {
+                    push(&self.viewers, Box::new((generation.stamp(counts.viewers).0, viewers, post)));
+                }
+            }
+            Change::Hour { hour, views, era } => {
+                let hour = CqlTimestamp(i64::from(hour) * HOUR_MILLIS);
+                push(&self.hour, Box::new((era.stamp(views).0, self.time_to_live, views as i64, post, hour)));
+            }
+            Change::Erase { era } => {
+                self.erase.iter().for_each(|erase| push(erase, Box::new((era.start().0, post))))
+            }
+        }
+    }
+}
+
+impl Request<'_> {
+    fn new() -> Self {
+        let mut batch = Batch::new(BatchType::Unlogged);
+        batch.set_is_idempotent(true);
+        Request { batch, values: Vec::new(), posts: 0, bytes: 0 }
+    }
+}
+
+fn bytes_of(change: &Change) -> usize {
+    STATEMENT_BYTES
+        + match change {
+            Change::Put(row) | Change::SetAside(row) => {
+                row.scope.community.len() + row.notes.len() + row.sketches.iter().map(Vec::len).sum::<usize>()
+            }
+            Change::Drop { scope, .. } => scope.community.len(),
+            Change::Totals { .. } | Change::Hour { .. } | Change::Erase { .. } => 0,
+        }
+}

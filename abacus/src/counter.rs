@@ -1,0 +1,30 @@
+//! Counts views in memory, with the service's own elements and sketches, for `viewctl count`.
+
+use compact_str::CompactString;
+use event::flagged::Countable;
+use hashbrown::HashMap;
+use sketch::Sketch;
+
+use crate::{Counts, HashKey};
+
+/// Its hash key is fixed, so one input always gives the same counts.
+#[derive(Default)]
+pub struct Counter {
+    posts: HashMap<CompactString, [Sketch; 2]>,
+}
+
+impl Counter {
+    #[inline]
+    pub fn add(&mut self, view: &Countable<'_>) {
+        let sketches = self.posts.entry(view.post.as_ref().into()).or_default();
+        for (sketch, register) in sketches.iter_mut().zip(HashKey::default().registers(view)) {
+            sketch.add(register);
+        }
+    }
+
+    /// In no order.
+    pub fn counts(&self) -> impl Iterator<Item = (&str, Counts)> {
+        let counts = |sketches: &[Sketch; 2]| Counts::new(sketches.each_ref().map(Sketch::estimate), [0, 0]);
+        self.posts.iter().map(move |(post, sketches)| (&**post, counts(sketches)))
+    }
+}

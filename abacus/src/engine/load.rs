@@ -1,0 +1,125 @@
+//! Gets posts as they are stored: from memory, else from Redis where a receipt vouches for it, else from Cassandra.
+
+use common::Fault;
+
+use super::Engine;
+use super::receipts::Digest;
+use crate::Scope;
+use crate::post::{Damage, Post};
+use crate::stores::{Cache, Change, Image, Store, Update};
+
+pub struct Wanted<'a> {
+    pub id: &'a str,
+    /// The hours and days that are needed besides the totals.
+    pub scopes: Vec<Scope>,
+}
+
+impl Wanted<'_> {
+    fn is_met_by(&self, post: &Post) -> bool {
+        self.scopes.iter().all(|scope| post.knows(scope))
+    }
+}
+
+impl<C: Cache, S: Store> Engine<C, S> {
+    /// Takes the bases that entries hold. Afterwards a post has a receipt only if Redis holds it as returned.
+    pub(super) async fn load(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Post>, Fault> {
+        let held = wanted.iter().map(|wanted| {
+            self.pending
+                .change(wanted.id, |entry| entry.take_base())
+                .flatten()
+                .filter(|post| wanted.is_met_by(post))
+        });
+        let mut posts: Vec<_> = held.collect();
+        self.read_cache(wanted, &mut posts).await?;
+        self.read_store(wanted, &mut posts).await?;
+        Ok(posts.into_iter().flatten().collect())
+    }
+
+    /// [`Engine::load`], after which Redis has whatever had to be read from Cassandra.
+    pub(super) async fn load_into_cache(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Post>, Fault> {
+        let posts = self.load(wanted).await?;
+        let (mut updates, mut digests) = (Vec::new(), Vec::new());
+        for (wanted, post) in
+            wanted.iter().zip(&posts).filter(|(wanted, _)| self.receipts.get(wanted.id).is_none())
+        {
+            let image = post.to_image();
+            if image != Image::default() {
+                digests.push((wanted.id, Digest::of(wanted.id, &image)));
+                updates.push((wanted.id, Update::Replace(image)));
+            }
+        }
+        self.update_cache(&updates).await?;
+        digests.into_iter().for_each(|(id, digest)| self.receipts.insert(id, digest));
+        Ok(posts)
+    }
+
+    pub(super) async fn update_cache(&mut self, updates: &[(&str, Update)]) -> Result<Vec<bool>, Fault> {
+        if updates.is_empty() { Ok(Vec::new()) } else { self.cache.update(updates).await }
+    }
+
+    async fn read_cache(&mut self, wanted: &[Wanted<'_>], posts: &mut [Option<Post>]) -> Result<(), Fault> {
+        let missing = wanted.iter().zip(posts).filter(|(_, post)| post.is_none());
+        let vouched: Vec<_> = missing
+            .filter_map(|(wanted, post)| Some((wanted, self.receipts.get(wanted.id)?, post)))
+            .collect();
+        if vouched.is_empty() {
+            return Ok(());
+        }
+        let images =
+            self.cache.get(&vouched.iter().map(|(wanted, ..)| wanted.id).collect::<Vec<_>>()).await?;
+        for ((wanted, receipt, post), image) in vouched.into_iter().zip(images) {
+            // After PFADD or PFCOUNT, Redis has the same registers in other bytes.
+            let is_vouched = |image: &Image| Digest::of(wanted.id, image) == receipt;
+            *post = Post::from_image(&image).filter(|post| {
+                wanted.is_met_by(post) && (is_vouched(&image) || is_vouched(&post.to_image()))
+            });
+            self.metrics.redis_hits.inc_by(post.is_some().into());
+        }
+        Ok(())
+    }
+
+    async fn read_store(&mut self, wanted: &[Wanted<'_>], posts: &mut [Option<Post>]) -> Result<(), Fault> {
+        let missing: Vec<_> = wanted.iter().zip(posts).filter(|(_, post)| post.is_none()).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let periods = missing.iter().map(|(wanted, _)| {
+            self.receipts.forget(wanted.id);
+            let mut periods: Vec<_> =
+                wanted.scopes.iter().chain([&Scope::LIFE]).map(|scope| scope.period).collect();
+            periods.sort_unstable();
+            periods.dedup();
+            (wanted.id, periods)
+        });
+        let rows = self.store.rows(&periods.collect::<Vec<_>>()).await?;
+        self.metrics.redis_misses.inc_by(rows.len() as u64);
+        for ((wanted, place), rows) in missing.into_iter().zip(rows) {
+            let (mut post, damage) = Post::from_rows(rows, &wanted.scopes)?;
+            if !damage.is_empty() {
+                self.mend(wanted.id, &mut post, damage).await?;
+            }
+            *place = Some(post);
+        }
+        Ok(())
+    }
+
+    async fn mend(&mut self, id: &str, post: &mut Post, damage: Vec<Damage>) -> Result<(), Fault> {
+        let published = self.store.published(id).await?;
+        damage.iter().for_each(|damage| post.recover(damage, &published));
+        // Whatever overwrote this process's row may have a stamp that hides all of its later writes.
+        if damage.iter().any(|damage| damage.row.writer == self.setup.writer) {
+            self.change_writer();
+        }
+        let rows = damage.len();
+        self.store
+            .write(&[(id, damage.into_iter().map(|damage| Change::SetAside(damage.row)).collect())])
+            .await?;
+        self.metrics.damaged.inc_by(rows as u64);
+        tracing::error!(
+            post = ?id,
+            rows,
+            "a stored sketch is damaged; its bytes are in the table `damaged`, and counting goes on from the last number"
+        );
+        Ok(())
+    }
+}

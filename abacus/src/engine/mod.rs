@@ -1,0 +1,218 @@
+//! Takes in views and commands, and makes them durable.
+//!
+//! Between flushes the engine holds what each post has gained. A flush writes the union of that and what was
+//! stored, so nothing that happens to Redis can lower a count. Any step may fail and be tried again.
+
+mod flush;
+mod lists;
+mod live;
+mod load;
+mod pending;
+mod receipts;
+
+use common::Fault;
+use compact_str::CompactString;
+use event::flagged::{Command, Countable};
+use hashbrown::HashSet;
+
+use self::flush::Written;
+use self::lists::Offers;
+use self::live::Fresh;
+use self::load::Wanted;
+use self::pending::Pending;
+use self::receipts::Receipts;
+use crate::gain::Gain;
+use crate::stores::{Cache, Store};
+use crate::{Detail, HashKey, Metrics, Place};
+
+/// Posts are loaded this many at a time, since each may be some 60 KB.
+const POSTS_PER_LOAD: usize = 400;
+
+/// A record of the flagged topic that concerns a post.
+#[derive(Clone, Debug)]
+pub struct Item<'a> {
+    pub place: Place,
+    pub action: Action<'a>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action<'a> {
+    /// A view that is not `live` reaches Redis with the next flush or [`Engine::catch_up`].
+    View {
+        view: Countable<'a>,
+        live: bool,
+    },
+    Command {
+        post: CompactString,
+        command: Box<Command>,
+    },
+}
+
+impl Item<'_> {
+    fn post(&self) -> &str {
+        match &self.action {
+            Action::View { view, .. } => &view.post,
+            Action::Command { post, .. } => post,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub key: HashKey,
+    pub detail: Detail,
+    /// Random: it names this process's rows, so no other process may ever have it.
+    pub writer: i64,
+    /// With this much waiting for a flush, there is no room for more.
+    pub most_bytes: usize,
+    /// How much of that may go to stored posts, to save loading them again.
+    pub most_held_bytes: usize,
+}
+
+pub struct Engine<C, S> {
+    cache: C,
+    store: S,
+    setup: Setup,
+    metrics: Metrics,
+    /// How many writes there have been under `setup.writer`.
+    serial: u64,
+    pending: Pending,
+    receipts: Receipts,
+    fresh: Fresh,
+    /// The posts that the flush under way has yet to write, last first.
+    due: Vec<CompactString>,
+    offers: Offers,
+    written: Vec<Written>,
+}
+
+impl<C: Cache, S: Store> Engine<C, S> {
+    pub fn new(cache: C, store: S, setup: Setup, metrics: Metrics) -> Self {
+        Engine {
+            cache,
+            store,
+            setup,
+            metrics,
+            serial: 0,
+            pending: Pending::new(setup.writer as u64, setup.most_held_bytes),
+            receipts: Receipts::default(),
+            fresh: Fresh::default(),
+            due: Vec::new(),
+            offers: Offers::default(),
+            written: Vec::new(),
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.bytes() < self.setup.most_bytes
+    }
+
+    fn bytes(&self) -> usize {
+        self.pending.bytes() + self.offers.bytes() + size_of_val(&self.written[..])
+    }
+
+    /// Whether anything that was applied is not yet durable.
+    pub fn has_work(&self) -> bool {
+        self.pending.entries().len() > 0 || !self.offers.is_empty() || !self.written.is_empty()
+    }
+
+    /// Other processes may have written to the posts that this one has seen.
+    pub fn distrust(&mut self) {
+        self.receipts = Receipts::default();
+        self.pending.drop_bases();
+    }
+
+    /// After a fault, none of the items has been applied.
+    pub async fn apply(&mut self, items: &[Item<'_>]) -> Result<(), Fault> {
+        self.send_fresh().await?;
+        self.open_entries(items).await?;
+        let mut counted = 0;
+        for Item { place, action } in items {
+            match action {
+                Action::View { view, live } => counted += u64::from(self.add(view, *live, *place)),
+                Action::Command { post, command } => self.obey(post, command, *place),
+            }
+        }
+        self.metrics.counted.inc_by(counted);
+        self.metrics.pending_bytes.set(self.bytes() as i64);
+        // The next call meets the same fault, and reports it before it has taken anything in.
+        let _ = self.send_fresh().await;
+        Ok(())
+    }
+
+    /// Loads the posts that have no entry. It has to come first: a removed post takes no views from before.
+    async fn open_entries(&mut self, items: &[Item<'_>]) -> Result<(), Fault> {
+        let (mut seen, detail) = (HashSet::new(), self.setup.detail);
+        let is_first = |item: &&Item<'_>| self.pending.get(item.post()).is_none();
+        let firsts: Vec<_> = items.iter().filter(is_first).filter(|item| seen.insert(item.post())).collect();
+        for firsts in firsts.chunks(POSTS_PER_LOAD) {
+            let wanted = firsts.iter().map(|item| match &item.action {
+                Action::View { view, .. } => {
+                    let (hour, community) = detail.of(view);
+                    Wanted { id: &view.post, scopes: detail.scopes(hour, community).collect() }
+                }
+                Action::Command { post, .. } => Wanted { id: post, scopes: Vec::new() },
+            });
+            let posts = self.load_into_cache(&wanted.collect::<Vec<_>>()).await?;
+            for (item, post) in firsts.iter().zip(posts) {
+                self.pending.open(item.post(), item.place.partition, post);
+            }
+        }
+        Ok(())
+    }
+
+    /// False for a view that a removal covers.
+    #[inline]
+    fn add(&mut self, view: &Countable<'_>, live: bool, place: Place) -> bool {
+        let registers = self.setup.key.registers(view);
+        let mut counts = false;
+        self.pending.add(&view.post, self.setup.detail.of(view), registers, |entry| {
+            entry.partition.take_if(|partition| *partition != place.partition);
+            counts = !entry
+                .orders
+                .as_ref()
+                .is_some_and(|orders| orders.correction.has_removed(view.received, place));
+            if counts && live && !entry.is_behind {
+                self.fresh.push(&view.post, registers);
+            } else if counts {
+                (entry.is_behind, self.fresh.any_behind) = (true, true);
+            }
+            counts
+        });
+        counts
+    }
+
+    fn obey(&mut self, post: &str, command: &Command, place: Place) {
+        let name = self.pending.change(post, |entry| {
+            entry.partition.take_if(|partition| *partition != place.partition);
+            match *command {
+                Command::Adjust { issued, views, viewers } => {
+                    entry.orders().correction.adjust(issued, [views, viewers]);
+                    "adjust"
+                }
+                Command::Remove { issued } => {
+                    if entry.orders().correction.remove(issued, place) {
+                        let gain: Gain = std::mem::take(&mut entry.gain);
+                        entry.orders().struck.extend(gain.days());
+                        self.fresh.forget(post);
+                    }
+                    "remove"
+                }
+                Command::Reload { ref hours } => {
+                    let hours = hours
+                        .iter()
+                        .filter_map(|&hour| crate::Hour::try_from(hour).ok().filter(|&it| it >= 0));
+                    entry.orders().reload.get_or_insert_default().extend(hours);
+                    entry.take_base();
+                    self.receipts.forget(post);
+                    "reload"
+                }
+            }
+        });
+        self.metrics.commands.get_or_create(&[("command", name.unwrap_or_default())]).inc();
+    }
+
+    /// Goes on under a new name, which leaves this process's rows to be absorbed like any other's.
+    fn change_writer(&mut self) {
+        (self.setup.writer, self.serial) = (self.setup.writer.wrapping_add(1), 0);
+    }
+}

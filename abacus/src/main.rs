@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    common::main::<abacus::Abacus>(env!("CARGO_PKG_DESCRIPTION"))
+}
