@@ -1,9 +1,9 @@
 //! The built programs on real servers. Run with `cargo xtask test`.
 
-// mod gaming;
 mod accuracy;
 mod cassandra_faults;
 mod chaos;
+mod commands;
 mod counting;
 mod dead;
 mod demo;
@@ -11,12 +11,15 @@ mod deploy;
 mod every_record;
 mod forgetting;
 mod freshness;
+mod gaming;
+mod history;
 mod kafka_faults;
 mod ledger;
 mod manual;
 mod monitoring;
 mod outages;
 mod privacy;
+mod reading;
 mod redis_faults;
 mod redis_topologies;
 mod rules;
@@ -25,3 +28,5 @@ mod service_faults;
 mod settings;
 mod sketches;
 mod startup;
+mod top;
+mod viewctl;

@@ -5,7 +5,9 @@ use std::{fs, iter};
 
 use harness::{Program, Raw, Site};
 use serde_json::{Value, json};
-use testkit::workload::{CRAWLER, HOUR, days_ago, now};
+use testkit::workload::{CRAWLER, HOUR, now};
+
+use crate::history::{MIDNIGHT, iso};
 
 const REPEAT: &str = "[[rule]]\nkind = 'repeat'\n";
 const BANNED: &str = "[[rule]]\nname = 'banned'\nkind = 'match'\nfield = 'user'\nin_file = 'banned.txt'\n";
@@ -19,7 +21,7 @@ fn farm(max: u32, shadow: bool) -> String {
 }
 
 fn view(user: &str) -> Value {
-    json!({"post_id": "a", "user_id": user, "ip": "192.0.2.1", "timestamp": days_ago(1)})
+    json!({"post_id": "a", "user_id": user, "ip": "192.0.2.1", "timestamp": MIDNIGHT})
 }
 
 /// Starts Nazar on topics of its own, with no keyspace to wait for.
@@ -207,12 +209,15 @@ fn a_rewind_brings_back_rejected_views_and_counts_no_other_twice() {
     site.settle();
     assert_eq!(site.count("a"), (3, 3));
 
-    site.write("banned.txt", "# nobody");
-    site.scale(Program::Nazar, 0);
-    site.set("nazar.group", format!("{}.nazar-2", site.namespace));
-    site.set("nazar.start", jiff::Timestamp::from_millisecond(mistake).unwrap().to_string());
-    site.scale(Program::Nazar, 2);
+    change(&mut site, RELOADED, |site| drop(site.write("banned.txt", "# nobody")));
+    site.set("nazar.group", format!("{}.nazar-rewind", site.namespace));
+    site.set("nazar.start", iso(mistake));
+    let rewinder = site.spawn(Program::Nazar, &[]);
+    // Both judge this one.
+    site.topics.send([view("u6").into()]);
     site.settle();
-    assert_eq!(site.count("a"), (5, 5), "u3 and u4 are back, and u5 came before the chosen time");
-    assert_eq!(site.metric(Program::Nazar, r#"views_events_total{rule="repeat"}"#), 3.0);
+    assert_eq!(site.viewctl_json(&["status"])["parts"][3]["lag"], 0);
+    assert_eq!(site.count("a"), (6, 6), "u3 and u4 are back, and u5 came before the chosen time");
+    assert_eq!(rewinder.metric(r#"views_events_total{verdict="countable"}"#), 5.0);
+    assert_eq!(rewinder.metric(r#"views_events_total{rule="repeat"}"#), 3.0);
 }

@@ -10,7 +10,7 @@ use anyhow::Context;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-pub use events::{Entry, Events};
+pub use events::Events;
 
 /// An open file. Reading gives UTF-8 if the file has any byte order mark, and otherwise its own bytes.
 pub struct Input {
