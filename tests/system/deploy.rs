@@ -4,7 +4,6 @@ mod cluster;
 mod compose;
 mod container;
 mod kubernetes;
-mod rollout;
 
 use serde_json::Value;
 

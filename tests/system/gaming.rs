@@ -3,6 +3,7 @@
 use std::thread;
 
 use event::Viewer;
+use event::flagged::Countable;
 use harness::{Site, is_close, redis_client};
 use sketch::{REGISTERS, Register, Sketch};
 use testkit::workload::View;
@@ -62,8 +63,13 @@ fn ids_chosen_on_one_post_inflate_neither_another_post_nor_another_installation(
     let [mut site, mut other] = [Site::shared(), Site::shared()];
     site.init_with_known_key();
     other.init();
-    let key = abacus::HashKey::from_bytes(&site.tables.hash_key()).unwrap();
-    let ids = best_ids(|id| key.viewer("watched", Viewer::User(id.into()).digest()));
+    let key = abacus::HashKey(site.tables.hash_key().try_into().unwrap());
+    let ids = best_ids(|id| {
+        let viewer = Viewer::User(id.into()).digest();
+        let view = Countable { post: "watched".into(), viewer, time: 0, window: None, received: 0, community: None };
+        let [_, among_viewers] = key.registers(&view);
+        among_viewers
+    });
     send(&site, "watched", &ids);
     send(&site, "target", &ids);
     send(&other, "watched", &ids);

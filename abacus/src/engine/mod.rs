@@ -48,9 +48,9 @@ pub enum Action<'a> {
     },
 }
 
-impl Item<'_> {
-    fn post(&self) -> &str {
-        match &self.action {
+impl Action<'_> {
+    pub fn post(&self) -> &str {
+        match self {
             Action::View { view, .. } => &view.post,
             Action::Command { post, .. } => post,
         }
@@ -142,8 +142,9 @@ impl<C: Cache, S: Store> Engine<C, S> {
     /// Loads the posts that have no entry. It has to come first: a removed post takes no views from before.
     async fn open_entries(&mut self, items: &[Item<'_>]) -> Result<(), Fault> {
         let (mut seen, detail) = (HashSet::new(), self.setup.detail);
-        let is_first = |item: &&Item<'_>| self.pending.get(item.post()).is_none();
-        let firsts: Vec<_> = items.iter().filter(is_first).filter(|item| seen.insert(item.post())).collect();
+        let is_first = |item: &&Item<'_>| self.pending.get(item.action.post()).is_none();
+        let firsts: Vec<_> =
+            items.iter().filter(is_first).filter(|item| seen.insert(item.action.post())).collect();
         for firsts in firsts.chunks(POSTS_PER_LOAD) {
             let wanted = firsts.iter().map(|item| match &item.action {
                 Action::View { view, .. } => {
@@ -154,7 +155,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
             });
             let posts = self.load_into_cache(&wanted.collect::<Vec<_>>()).await?;
             for (item, post) in firsts.iter().zip(posts) {
-                self.pending.open(item.post(), item.place.partition, post);
+                self.pending.open(item.action.post(), item.place.partition, post);
             }
         }
         Ok(())

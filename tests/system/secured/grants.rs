@@ -59,10 +59,11 @@ pub fn statements(script: &str) -> Vec<String> {
 fn allow_in_kafka(broker: SocketAddr, account: &str, operation: &str, kind: &str, name: &str) {
     const CREATE_ACLS: i16 = 30;
     const LITERAL: u8 = 3;
+    const PREFIXED: u8 = 4;
     const ALLOW: u8 = 3;
     let number = |word| match word {
         "topic" | "topics" => 2,
-        "group" | "groups" | "Read" => 3,
+        "groups" | "Read" => 3,
         "Write" => 4,
         "Create" => 5,
         "Describe" => 8,
@@ -79,7 +80,7 @@ fn allow_in_kafka(broker: SocketAddr, account: &str, operation: &str, kind: &str
         &count,
         &[number(kind)],
         &string(name),
-        &[LITERAL],
+        &[if name.ends_with('.') { PREFIXED } else { LITERAL }],
         &string(&format!("User:{account}")),
         &string("*"),
         &[number(operation), ALLOW],
