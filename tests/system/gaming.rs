@@ -66,7 +66,8 @@ fn ids_chosen_on_one_post_inflate_neither_another_post_nor_another_installation(
     let key = abacus::HashKey(site.tables.hash_key().try_into().unwrap());
     let ids = best_ids(|id| {
         let viewer = Viewer::User(id.into()).digest();
-        let view = Countable { post: "watched".into(), viewer, time: 0, window: None, received: 0, community: None };
+        let view =
+            Countable { post: "watched".into(), viewer, time: 0, window: None, received: 0, community: None };
         let [_, among_viewers] = key.registers(&view);
         among_viewers
     });

@@ -28,5 +28,6 @@ mod service_faults;
 mod settings;
 mod sketches;
 mod startup;
+mod stores;
 mod top;
 mod viewctl;

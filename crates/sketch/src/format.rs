@@ -51,11 +51,14 @@ impl Sketch {
     /// Bytes for `SET`. Equal sketches give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         // A byte of a sparse body holds four registers at most.
-        let may_be_sparse = |table: &[u8]| table.iter().filter(|&&rank| rank != 0).count() <= 4 * MAX_SPARSE_BYTES;
+        let may_be_sparse =
+            |table: &[u8]| table.iter().filter(|&&rank| rank != 0).count() <= 4 * MAX_SPARSE_BYTES;
         match &self.0 {
             Form::Table(table) if !may_be_sparse(&table[..]) => write_dense(&table[..]),
             Form::Table(table) => write_sparse(&self.registers()).unwrap_or_else(|| write_dense(&table[..])),
-            Form::List(list) => write_sparse(&self.registers()).unwrap_or_else(|| write_dense(&table_of(list)[..])),
+            Form::List(list) => {
+                write_sparse(&self.registers()).unwrap_or_else(|| write_dense(&table_of(list)[..]))
+            }
         }
     }
 }

@@ -15,7 +15,12 @@ fn registers() -> impl Strategy<Value = Vec<Register>> {
     let within = |indexes: usize, ranks: u8, most: usize| {
         vec((0..indexes, 1..=ranks).prop_map(|(index, rank)| Register::new(index, rank)), 0..most)
     };
-    prop_oneof![within(40, 2, 60), within(REGISTERS, 32, 2_000), within(REGISTERS, 51, 4), within(REGISTERS, 51, 9_000)]
+    prop_oneof![
+        within(40, 2, 60),
+        within(REGISTERS, 32, 2_000),
+        within(REGISTERS, 51, 4),
+        within(REGISTERS, 51, 9_000)
+    ]
 }
 
 proptest! {

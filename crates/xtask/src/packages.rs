@@ -31,7 +31,8 @@ pub const SERVERS: &[Package] = &[
     Package { name: "redis-server", is_present: || succeeds(redis::program(), &["--version"]) },
 ];
 
-pub const CERTIFICATES: &[Package] = &[Package { name: "openssl", is_present: || succeeds("openssl", &["version"]) }];
+pub const CERTIFICATES: &[Package] =
+    &[Package { name: "openssl", is_present: || succeeds("openssl", &["version"]) }];
 
 /// Installs what is missing. Where it may not, the error is the one command that does.
 pub fn install(groups: &[&[Package]]) -> Result<()> {
