@@ -40,6 +40,6 @@ mod tests {
             community: None,
         };
         let registers = HashKey(*b"0123456789abcdef").registers(&view);
-        assert_eq!(registers.map(|register| (register.index(), register.rank())), [(0, 0), (0, 0)]);
+        assert_eq!(registers.map(|register| (register.index(), register.rank())), [(9136, 2), (12264, 3)]);
     }
 }

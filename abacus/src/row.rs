@@ -119,7 +119,10 @@ mod tests {
     #[test]
     fn notes_have_the_bytes_that_every_release_reads() {
         let hex: String = row().notes.iter().map(|byte| format!("{byte:02x}")).collect();
-        assert_eq!(hex, "");
+        assert_eq!(
+            hex,
+            "01d3aeb7f20f8da2b9cb0d090801a0ff3c01c8f1dbd2018084b9ccb1ffb106e8070380f0dbd20180808aedb0ffb106069a0115fa7115"
+        );
         assert!(!row().contents().unwrap().is_damaged());
     }
 

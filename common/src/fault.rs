@@ -22,7 +22,9 @@ impl Server {
     }
 
     pub fn fault(self, address: &str, cause: impl Display) -> Fault {
-        Fault::Server { server: self, address: address.to_owned(), cause: cause.to_string() }
+        // A driver's message may run over several lines, and a log's must not.
+        let cause = cause.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        Fault::Server { server: self, address: address.to_owned(), cause }
     }
 }
 

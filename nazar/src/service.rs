@@ -7,7 +7,7 @@ use common::kafka::{self, Probe, Publisher};
 use common::redis::Redis;
 use common::settings::Settings;
 use common::{Fault, Throttle};
-use event::{Invalid, MAX_EVENT_BYTES, Record};
+use event::{Invalid, Record};
 use prometheus_client::registry::Registry;
 use rules::{Judge, Origin, Outcome, Rules};
 
@@ -107,8 +107,7 @@ impl Handler for Flagger<'_> {
         let records = raw.iter().zip(headers).map(|(record, headers)| original(record, headers));
         let records: Vec<_> = records.chain(resent.iter().map(Letter::original)).collect();
 
-        let max_flagged = self.flagged.max_record_bytes().min(MAX_EVENT_BYTES);
-        let outcomes = self.judge.judge(&records, max_flagged, &mut self.ledger).await?;
+        let outcomes = self.judge.judge(&records, self.flagged.max_record_bytes(), &mut self.ledger).await?;
         for (index, outcome) in outcomes.iter().enumerate() {
             self.tally.add(outcome);
             match outcome {

@@ -85,11 +85,8 @@ impl Backlog {
         let cassandra = Proxy::to(site.servers.cassandra).unwrap();
         site.set_cassandra(cassandra.address());
         site.init();
-        site.scale(Program::Abacus, 1);
-        site.service(Program::Abacus).wait_for_log("partitions assigned");
-        cassandra.refuse();
 
-        let (began, start) = (Instant::now(), days_ago(1));
+        let start = days_ago(1);
         site.topics.send((0..events).map(|event| {
             let (post, community, time) = (event % posts, event % posts % 1000, start + event as i64);
             Raw::bytes(format!(
@@ -102,7 +99,11 @@ impl Backlog {
         }
         site.wait_for_commits(Program::Nazar);
 
-        let abacus = site.service(Program::Abacus);
+        // Abacus reads no post that it cannot load, so the worst moment is one when it holds many.
+        site.scale(Program::Abacus, 1);
+        let (began, abacus) = (Instant::now(), site.service(Program::Abacus));
+        abacus.wait_for_metric_above("views_records_total", 200_000.0);
+        cassandra.refuse();
         let mut last = (0.0, Instant::now());
         eventually("Abacus to stop reading, with records left", || {
             let read = abacus.metric("views_records_total");
@@ -110,7 +111,7 @@ impl Backlog {
                 last = (read, Instant::now());
             }
             abacus.held_up_by(common::Server::Cassandra)?;
-            ensure!(read > 0.0 && read < events as f64, "it has read {read}");
+            ensure!(read < events as f64, "it has read {read}");
             ensure!(last.1.elapsed() > Duration::from_secs(3), "it still reads");
             Ok(())
         });

@@ -69,7 +69,8 @@ fn any_change(rng: &mut Rng, step: i32) -> Change {
     let stamp = generation.stamp(number);
     // A writer never gives two different rows one stamp.
     let bytes = stamp.0.to_le_bytes().to_vec();
-    let row = Row { scope: scope.clone(), writer, stamp, sketches: [bytes.clone(), Vec::new()], notes: bytes };
+    let row =
+        Row { scope: scope.clone(), writer, stamp, sketches: [bytes.clone(), Vec::new()], notes: bytes };
     match rng.u8(..20) {
         0 => Change::Erase { era: generation },
         1 => Change::SetAside(row),

@@ -99,6 +99,11 @@ fn explain(error: ConfigError) -> (String, String) {
             (key.unwrap_or_default(), format!("it has to be {expected}"))
         }
         ConfigError::At { key, error, .. } => (key.unwrap_or_default(), explain(*error).1),
+        ConfigError::Message(message) if message.starts_with("invalid type: ") => {
+            let expected = message.rsplit(", expected ").next().unwrap_or_default();
+            let expected = if expected.starts_with("struct ") { "a table" } else { expected };
+            (String::new(), format!("it has to be {expected}"))
+        }
         other => (String::new(), other.to_string()),
     }
 }

@@ -31,5 +31,5 @@ fn rules_without_a_repeat_pass_with_a_remark() {
 #[test]
 fn the_schema_is_printed_for_the_configured_keyspace() {
     let cql = Folder::with(&[("c", "namespace = 'blog'")]).stdout("init --print --config c");
-    assert!(cql.contains("CREATE KEYSPACE") && cql.contains("blog.posts"), "{cql}");
+    assert!(cql.contains("CREATE KEYSPACE") && cql.contains(r#""blog".posts"#), "{cql}");
 }
