@@ -73,7 +73,7 @@ pub enum Change {
     },
     /// Copies a damaged row to where an operator can look at it.
     SetAside(Row),
-    /// Each number is stamped with itself, so the highest of a generation wins.
+    /// Of each number, the highest of the latest generation wins.
     Totals {
         counts: Counts,
         generation: Generation,

@@ -11,8 +11,8 @@ use event::{Invalid, Record};
 use prometheus_client::registry::Registry;
 use rules::{Judge, Origin, Outcome, Rules};
 
-use crate::RedisLedger;
 use crate::dead::Letter;
+use crate::ledger::{Recent, RedisLedger};
 use crate::metrics::{Metrics, Tally};
 use crate::rules_file::{self, Watched};
 
@@ -52,7 +52,7 @@ impl Service for Nazar {
         let kafka = &self.settings.kafka;
         let salt = salt(&probe.cluster_id()?, &kafka.raw_topic);
         Ok(Flagger {
-            ledger: RedisLedger::new(Redis::connect(self.settings.nazar_redis()).await?),
+            ledger: Recent::new(RedisLedger::new(Redis::connect(self.settings.nazar_redis()).await?)),
             flagged: Publisher::connect(kafka, &probe, &kafka.flagged_topic).await?,
             dead: Publisher::connect(kafka, &probe, &kafka.dead_topic).await?,
             judge: Judge::new(self.rules.clone(), salt),
@@ -76,7 +76,7 @@ pub struct Flagger<'a> {
     salt: [u8; 16],
     judge: Judge,
     tally: Tally,
-    ledger: RedisLedger,
+    ledger: Recent<RedisLedger>,
     flagged: Publisher,
     dead: Publisher,
     flushing: bool,
@@ -125,6 +125,7 @@ impl Handler for Flagger<'_> {
                 },
                 Outcome::Skipped => {}
             }
+            self.flagged.send_if_ripe()?;
         }
         self.flagged.send()?;
         self.dead.send()

@@ -9,7 +9,7 @@ use common::Fault;
 use scylla::serialize::row::SerializeRow;
 use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
-use scylla::value::{CqlTimestamp, MaybeUnset};
+use scylla::value::CqlTimestamp;
 
 use super::Cassandra;
 use crate::scope::HOUR_MILLIS;
@@ -31,7 +31,6 @@ pub struct Writes {
     drop: PreparedStatement,
     set_aside: PreparedStatement,
     totals: PreparedStatement,
-    viewers: PreparedStatement,
     hour: PreparedStatement,
     erase: Vec<PreparedStatement>,
 }
@@ -69,9 +68,6 @@ impl Writes {
             drop: cassandra.prepare(&format!("DELETE FROM {{}}.sketches USING TIMESTAMP ? {ROW}")).await?,
             set_aside: cassandra.prepare(&put("damaged")).await?,
             totals: cassandra.prepare(totals).await?,
-            viewers: cassandra
-                .prepare("UPDATE {}.posts USING TIMESTAMP ? SET viewers = ? WHERE post_id = ?")
-                .await?,
             hour: cassandra.prepare(hour).await?,
             erase,
         })
@@ -136,12 +132,10 @@ impl Writes {
             }
             Change::Totals { counts, generation } => {
                 let (views, viewers) = (counts.views as i64, counts.viewers as i64);
-                let together = if views == viewers { MaybeUnset::Set(viewers) } else { MaybeUnset::Unset };
-                push(&self.totals, Box::new((generation.stamp(counts.views).0, views, together, now, post)));
-                if views != viewers {
-                    push(&self.viewers, Box::new((generation.stamp(counts.viewers).0, viewers, post)));
-                }
+                // Of two cells with one stamp, Cassandra keeps the greater value.
+                push(&self.totals, Box::new((generation.stamp(0).0, views, viewers, now, post)));
             }
+            // Here a tie would go to the later expiry, so the count is in the stamp.
             Change::Hour { hour, views, era } => {
                 let hour = CqlTimestamp(i64::from(hour) * HOUR_MILLIS);
                 push(&self.hour, Box::new((era.stamp(views).0, self.time_to_live, views as i64, post, hour)));

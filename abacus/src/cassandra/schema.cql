@@ -1,4 +1,4 @@
--- Each count is written with a timestamp made from itself. Change it with viewctl, never by hand.
+-- Write timestamps are chosen so that the highest count wins. Change counts with viewctl, never by hand.
 CREATE TABLE IF NOT EXISTS {}.posts (
     post_id text PRIMARY KEY,
     views bigint,

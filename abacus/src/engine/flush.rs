@@ -15,6 +15,7 @@ use super::receipts::Digest;
 use crate::list::Listed;
 use crate::post::Post;
 use crate::stores::{Cache, Image, Store, Update};
+use crate::tally::{VIEWERS, VIEWS};
 use crate::{Hour, Scope};
 
 /// A step takes no more posts once it has this many, or about this many bytes of them.
@@ -25,6 +26,8 @@ const MOST_OFFER_BYTES: usize = 16 << 20;
 const LOOKUPS_IN_FLIGHT: usize = 64;
 /// A write reloads this many hours at most.
 const RELOADS_PER_WRITE: usize = 40;
+/// Redis scans a sparse sketch for each element that it adds, so past this many a SET costs it less.
+const MOST_SPARSE_ADDITIONS: usize = 8;
 /// Serial numbers stay where stamps are exact.
 const LAST_SERIAL: u64 = 1 << 30;
 
@@ -217,9 +220,15 @@ impl<C: Cache, S: Store> Engine<C, S> {
         mut images: Vec<(&str, Image)>,
         additions: Vec<Option<[Vec<sketch::Register>; 2]>>,
     ) -> Result<(), Fault> {
-        let updates = images.iter_mut().zip(additions).map(|((id, image), registers)| match registers {
-            Some(registers) => (*id, Update::Add { registers, rest: Some(image.rest.clone()) }),
-            None => (*id, Update::Replace(std::mem::take(image))),
+        let updates = images.iter_mut().zip(additions).map(|((id, image), registers)| {
+            let is_cheap = |registers: &[Vec<_>; 2]| {
+                registers[VIEWS].len() <= MOST_SPARSE_ADDITIONS
+                    || image.sketches[VIEWERS].len() == sketch::MAX_BYTES
+            };
+            match registers.filter(is_cheap) {
+                Some(registers) => (*id, Update::Add { registers, rest: Some(image.rest.clone()) }),
+                None => (*id, Update::Replace(std::mem::take(image))),
+            }
         });
         let found = self.update_cache(&updates.collect::<Vec<_>>()).await?;
         let missed = images.into_iter().zip(found).filter(|(_, found)| !found);

@@ -21,6 +21,7 @@ const FRAMING_BYTES: usize = 128;
 /// No record may be larger, whatever its topic allows.
 const LARGEST_RECORD: usize = 16 << 20;
 const LARGEST_BATCH: usize = 1_000_000;
+const HANDFUL: usize = 256;
 /// librdkafka retries for ever, so a wait this long is the only sign of an outage.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -89,6 +90,12 @@ impl Publisher {
     /// Whether librdkafka has taken everything pushed. Push more only then, to keep memory bounded.
     pub fn has_room(&self) -> bool {
         self.waiting.is_empty() && self.headed.is_empty()
+    }
+
+    /// Sends once a handful has been pushed, which librdkafka then copies straight from the processor's cache.
+    #[inline]
+    pub fn send_if_ripe(&mut self) -> Result<(), Fault> {
+        if self.waiting.len() == HANDFUL { self.send() } else { Ok(()) }
     }
 
     /// Hands librdkafka as much as it has room for, without waiting.

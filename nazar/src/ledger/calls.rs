@@ -9,7 +9,7 @@ const MOST_CLAIMS: usize = 1500;
 
 /// A `repeat` hash has this many buckets at its first level. Fewer would share a field's overhead among more
 /// entries, but overflow sooner, and each level costs another read.
-const BUCKETS: u16 = 1 << 12;
+const BUCKETS: u16 = 1 << 13;
 
 pub(super) struct Call {
     pub shard: Shard,
@@ -58,9 +58,9 @@ impl Call {
         match book.kind {
             Kind::Repeat => {
                 self.fields.extend((u16::from_le_bytes([key[6], key[7]]) % BUCKETS).to_le_bytes());
-                self.entries.extend(&key[..6]);
-                self.entries.extend(&claim.time.to_le_bytes()[..6]);
-                self.entries.extend(&record[..4]);
+                self.entries.extend(&key[..5]);
+                self.entries.extend(&claim.time.to_le_bytes()[..5]);
+                self.entries.extend(&record[..3]);
             }
             Kind::Limit { .. } => {
                 self.fields.extend(&key[..8]);

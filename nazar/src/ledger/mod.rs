@@ -5,6 +5,7 @@
 //! The scripts describe the hashes. Keys expire only to collect garbage: no verdict reads a clock.
 
 mod calls;
+mod recent;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use redis::{Pipeline, Script, Value};
 use rules::ledger::{Book, Claim, Kind, Ledger, Standing};
 
 use calls::Call;
+pub use recent::Recent;
 
 /// How long after its window a place is kept for a replay or a late event.
 const GRACE: Duration = Duration::from_mins(30);

@@ -4,10 +4,10 @@
 -- KEYS[2]  The hash of the epoch on their nearer side.
 -- ARGV[3]  The window, in milliseconds.
 -- ARGV[4]  Fields: the key's bucket (2 bytes).
--- ARGV[5]  Entries: key (6 bytes), time (6) and record (4).
+-- ARGV[5]  Entries: key (5 bytes), time (the low 5) and record (3).
 --
 -- A field's value is a run of entries. Once it is full, new entries go to one of 16 fields below it, so a hash
--- of any size is read in short strings.
+-- of any size is read in short strings. Lua hashes every byte of each string that it makes, which is most of the cost.
 --
 --   EVAL … 2 views:{7}:repeat:repeat:1800000:499664 views:{7}:repeat:repeat:1800000:499663
 --            claim 3600000 1800000 <bucket of A><bucket of B><bucket of A>
@@ -15,28 +15,28 @@
 --
 -- stores the first two entries and replies {3, 1}. Run again, it replies {1, -1, 2, -1, 3, 1}.
 
-local ENTRY, KEY = 16, 6
+local ENTRY, KEY = 13, 5
 local FULL = 32 * ENTRY
--- Stands in for a released entry, so that a full bucket stays full. Its time is near no other.
+local TIME_WRAPS = 2 ^ 40
+-- Stands in for a released entry, so that a full bucket stays full.
 local BLANK = string.rep('\255', ENTRY)
 
 local find, sub, decode = string.find, string.sub, struct.unpack
-local buckets, entries = split(ARGV[4], 2), split(ARGV[5], ENTRY)
+local buckets, entries, keys = split(ARGV[4], 2), split(ARGV[5], ENTRY), split(ARGV[5], ENTRY, KEY)
 -- By claim, what will be reported.
 local found = {}
 
--- Looks at the entries of a value that have the claim's key. Returns where its own record's is, if anywhere.
+-- Looks at the entries of a value that have the claim's key. Returns where its own is, if anywhere.
 local function compare(value, claim)
-  local entry = entries[claim]
-  local key, time, record = decode('<c6I6I4', entry)
+  local key, entry = keys[claim], entries[claim]
   local at = find(value, key, 1, true)
   while at and at + ENTRY - 1 <= #value do
-    local held_since, holder = decode('<I6I4', value, at + KEY)
-    if time - held_since < bound and held_since - time < bound then
-      if holder == record then
-        found[claim] = HELD
-        return at
-      end
+    if sub(value, at, at + ENTRY - 1) == entry then
+      found[claim] = HELD
+      return at
+    end
+    local apart = (decode('<I5', entry, KEY + 1) - decode('<I5', value, at + KEY)) % TIME_WRAPS
+    if apart < bound or TIME_WRAPS - apart < bound then
       found[claim] = found[claim] or 1
     end
     at = find(value, key, at + ENTRY, true)
@@ -51,7 +51,7 @@ local function search(hash, claims, fields, level)
     local value = values[index]
     if value then
       local claim = claims and claims[index] or index
-      if find(value, sub(entries[claim], 1, KEY), 1, true) then
+      if find(value, keys[claim], 1, true) then
         local at = compare(value, claim)
         if at and mode == 'release' then
           local current = redis.call('HGET', hash, fields[index])
@@ -61,7 +61,7 @@ local function search(hash, claims, fields, level)
       if #value >= FULL and level <= KEY then
         local last = #below_claims + 1
         below_indexes[last], below_claims[last] = index, claim
-        below_fields[last] = fields[index] .. string.char(string.byte(entries[claim], level) % 16)
+        below_fields[last] = fields[index] .. string.char(string.byte(keys[claim], level) % 16)
       end
     end
   end

@@ -19,10 +19,11 @@ local function report(claim, taken)
   reply[last + 1], reply[last + 2] = claim, taken
 end
 
--- A single call in C cuts a string up far faster than a loop could.
-local function split(packed, width)
-  local count = #packed / width
-  local list = { struct.unpack(string.rep('c' .. width, count), packed) }
+-- The pieces of a string, or the first `kept` bytes of each. One call in C is far faster than a loop.
+local function split(packed, width, kept)
+  kept = kept or width
+  local count, piece = #packed / width, 'c' .. kept .. string.rep('x', width - kept)
+  local list = { struct.unpack(string.rep(piece, count), packed) }
   list[count + 1] = nil
   return list
 end
