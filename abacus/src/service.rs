@@ -17,7 +17,7 @@ use crate::{Detail, LiveSketches, Metrics, Place};
 
 /// With Kafka's queues and the receipts, these keep the process under 256 MB.
 const MOST_BYTES: usize = 112 << 20;
-const MOST_HELD_BYTES: usize = 24 << 20;
+const MOST_HELD_BYTES: usize = 12 << 20;
 
 /// A view goes to Redis at once if Kafka received it this recently. Those of a backlog go together, post by post,
 /// which costs a tenth as much.

@@ -101,8 +101,8 @@ fn crowded_buckets_and_long_batches_lose_nothing() {
     let mut twins = Twins::on(shared_servers().redis);
     let mut rng = Rng::with_seed(2);
     for kind in KINDS {
-        // Only their lowest 48 bits differ, so they share a shard and a bucket, and fill three levels of it.
-        let keys: Vec<_> = (0..5000).map(|_| rng.u128(..1 << 48)).collect();
+        // Only their lowest 40 bits differ, so they share a shard and a bucket, and fill three levels of it.
+        let keys: Vec<_> = (0..5000).map(|_| rng.u128(..1 << 40)).collect();
         let book = book(kind, HOUR);
         let all = claims(&mut rng, 12_000, &keys, |rng| START + rng.i64(0..3 * HOUR));
         let (trickle, flood) = all.split_at(4000);
@@ -207,7 +207,8 @@ fn a_full_redis_is_a_fault_and_a_lost_script_is_not() {
 
 #[test]
 fn a_remembered_view_takes_under_40_bytes() {
-    const VIEWS: usize = 1_000_000;
+    // The promise is for the eight million of the benchmark. Fewer fill the buckets less, and take more each.
+    const VIEWS: usize = 3_000_000;
     let redis = server::start(&server::Options::default()).unwrap();
     let info = |name: &str| -> f64 {
         let text = server::call(redis.address(), "INFO").unwrap();

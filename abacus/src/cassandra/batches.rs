@@ -11,7 +11,7 @@ use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlTimestamp;
 
-use super::Cassandra;
+use super::{Cassandra, token};
 use crate::scope::HOUR_MILLIS;
 use crate::stores::{Change, Row};
 
@@ -78,10 +78,8 @@ impl Writes {
         let now = CqlTimestamp(jiff::Timestamp::now().as_millisecond());
         let (mut open, mut full) = (BTreeMap::<_, Request<'a>>::new(), Vec::new());
         for (post, changes) in writes {
-            let token = self.erase[0].calculate_token(&(0i64, post)).ok().flatten();
-            let replicas =
-                token.map(|token| cluster.get_token_endpoints(&cassandra.settings.keyspace, "posts", token));
-            let mut replicas: Vec<_> = replicas.iter().flatten().map(|(node, _)| node.host_id).collect();
+            let replicas = cluster.get_token_endpoints(&cassandra.settings.keyspace, "posts", token(post));
+            let mut replicas: Vec<_> = replicas.iter().map(|(node, _)| node.host_id).collect();
             replicas.sort_unstable();
 
             let bytes: usize = changes.iter().map(|change| post.len() + bytes_of(change)).sum();

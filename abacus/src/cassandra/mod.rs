@@ -19,6 +19,8 @@ use scylla::client::session_builder::SessionBuilder;
 use scylla::deserialize::row::DeserializeRow;
 use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
 use scylla::response::query_result::QueryResult;
+use scylla::routing::Token;
+use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner};
 use scylla::serialize::row::SerializeRow;
 use scylla::statement::prepared::PreparedStatement;
 use scylla::statement::{self, SerialConsistency};
@@ -179,6 +181,12 @@ impl Cassandra {
 
 fn in_keyspace(cql: &str, settings: &settings::Cassandra) -> String {
     cql.replace("{}", &format!("\"{}\"", settings.keyspace))
+}
+
+/// A post's place on Cassandra's ring. Reads and writes in this order find the last one's neighbourhood still in the
+/// processor's cache.
+pub(crate) fn token(post: &str) -> Token {
+    Murmur3Partitioner.hash_one(post.as_bytes())
 }
 
 /// CQL counts days from 2^31.

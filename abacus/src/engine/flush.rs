@@ -12,6 +12,7 @@ use super::lists::Offers;
 use super::load::Wanted;
 use super::pending::Entry;
 use super::receipts::Digest;
+use crate::cassandra::token;
 use crate::list::Listed;
 use crate::post::Post;
 use crate::stores::{Cache, Image, Store, Update};
@@ -43,7 +44,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
     pub fn begin_flush(&mut self) -> usize {
         self.due = self.pending.entries().map(|entry| entry.id.clone()).collect();
         // A post has the same turn in every flush, so its writes are an interval apart.
-        self.due.sort_by_cached_key(|id| self.pending.hash(id));
+        self.due.sort_by_cached_key(|id| token(id));
         self.due.len()
     }
 

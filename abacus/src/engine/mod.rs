@@ -21,6 +21,7 @@ use self::live::Fresh;
 use self::load::Wanted;
 use self::pending::Pending;
 use self::receipts::Receipts;
+use crate::cassandra::token;
 use crate::gain::Gain;
 use crate::stores::{Cache, Store};
 use crate::{Detail, HashKey, Metrics, Place};
@@ -143,8 +144,9 @@ impl<C: Cache, S: Store> Engine<C, S> {
     async fn open_entries(&mut self, items: &[Item<'_>]) -> Result<(), Fault> {
         let (mut seen, detail) = (HashSet::new(), self.setup.detail);
         let is_first = |item: &&Item<'_>| self.pending.get(item.action.post()).is_none();
-        let firsts: Vec<_> =
+        let mut firsts: Vec<_> =
             items.iter().filter(is_first).filter(|item| seen.insert(item.action.post())).collect();
+        firsts.sort_by_cached_key(|item| token(item.action.post()));
         for firsts in firsts.chunks(POSTS_PER_LOAD) {
             let wanted = firsts.iter().map(|item| match &item.action {
                 Action::View { view, .. } => {

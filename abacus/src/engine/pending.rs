@@ -94,7 +94,7 @@ impl Pending {
     }
 
     #[inline]
-    pub fn hash(&self, id: &str) -> u64 {
+    fn hash(&self, id: &str) -> u64 {
         xxh3_64_with_seed(id.as_bytes(), self.seed)
     }
 

@@ -66,7 +66,7 @@ const FOR_CONSUMERS: Options = &[
     ("message.max.bytes", "262144"),
     ("fetch.max.bytes", "1048576"),
     ("max.partition.fetch.bytes", "262144"),
-    ("queued.min.messages", "20000"),
+    ("queued.min.messages", "16384"),
     ("queued.max.messages.kbytes", "8192"),
     ("fetch.queue.backoff.ms", "5"),
     ("fetch.wait.max.ms", "100"),
@@ -74,7 +74,7 @@ const FOR_CONSUMERS: Options = &[
 const FOR_PRODUCERS: Options = &[
     ("compression.type", "lz4"),
     ("linger.ms", "20"),
-    ("queue.buffering.max.messages", "50000"),
+    ("queue.buffering.max.messages", "30000"),
     // More than the largest dead letter.
     ("queue.buffering.max.kbytes", "24576"),
     ("request.timeout.ms", "10000"),
