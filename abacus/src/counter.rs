@@ -14,11 +14,14 @@ pub struct Counter {
 }
 
 impl Counter {
-    #[inline]
-    pub fn add(&mut self, view: &Countable<'_>) {
-        let sketches = self.posts.entry(view.post.as_ref().into()).or_default();
-        for (sketch, register) in sketches.iter_mut().zip(HashKey::default().registers(view)) {
-            sketch.add(register);
+    pub fn add(&mut self, views: &[Countable<'_>]) {
+        // Hashing first leaves a loop so short that the processor waits for several sketches at once.
+        let registers: Vec<_> = views.iter().map(|view| HashKey::default().registers(view)).collect();
+        for (view, registers) in views.iter().zip(registers) {
+            let sketches = self.posts.entry(view.post.as_ref().into()).or_default();
+            for (sketch, register) in sketches.iter_mut().zip(registers) {
+                sketch.add(register);
+            }
         }
     }
 

@@ -3,7 +3,8 @@
 use common::Fault;
 
 use super::Engine;
-use super::receipts::Digest;
+use super::pending::Base;
+use super::receipts::{Digest, Receipt};
 use crate::Scope;
 use crate::post::{Damage, Post};
 use crate::stores::{Cache, Change, Image, Store, Update};
@@ -23,14 +24,17 @@ impl Wanted<'_> {
 impl<C: Cache, S: Store> Engine<C, S> {
     /// Takes the bases that entries hold. Afterwards a post has a receipt only if Redis holds it as returned.
     pub(super) async fn load(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Post>, Fault> {
-        let held = wanted.iter().map(|wanted| {
-            self.pending
-                .change(wanted.id, |entry| entry.take_base())
-                .flatten()
-                .filter(|post| wanted.is_met_by(post))
+        let bases = wanted.iter().map(|wanted| {
+            match self.pending.change(wanted.id, |entry| std::mem::take(&mut entry.base)).unwrap_or_default()
+            {
+                Base::New => (Some(Post::default()), None),
+                Base::Held(post) => (Some(*post).filter(|post| wanted.is_met_by(post)), None),
+                Base::Parked(digest) => (None, Some(Receipt::Parked(digest))),
+                Base::Dropped => (None, self.receipts.get(wanted.id).map(Receipt::Whole)),
+            }
         });
-        let mut posts: Vec<_> = held.collect();
-        self.read_cache(wanted, &mut posts).await?;
+        let (mut posts, receipts): (Vec<_>, Vec<_>) = bases.unzip();
+        self.read_cache(wanted, receipts, &mut posts).await?;
         self.read_store(wanted, &mut posts).await?;
         Ok(posts.into_iter().flatten().collect())
     }
@@ -53,26 +57,38 @@ impl<C: Cache, S: Store> Engine<C, S> {
         Ok(posts)
     }
 
+    /// Leaves bases in Redis until the flush, which would otherwise have to read them from Cassandra.
+    pub(super) async fn park(&mut self, bases: Vec<(&str, Post)>) -> Result<(), Fault> {
+        let updates = bases.into_iter().map(|(id, base)| {
+            let image = base.to_parked();
+            self.receipts.forget(id);
+            self.pending.change(id, |entry| entry.base = Base::Parked(Digest::of_rest(id, &image)));
+            (id, Update::Replace(image))
+        });
+        let updates: Vec<_> = updates.collect();
+        self.update_cache(&updates).await.map(drop)
+    }
+
     pub(super) async fn update_cache(&mut self, updates: &[(&str, Update)]) -> Result<Vec<bool>, Fault> {
         if updates.is_empty() { Ok(Vec::new()) } else { self.cache.update(updates).await }
     }
 
-    async fn read_cache(&mut self, wanted: &[Wanted<'_>], posts: &mut [Option<Post>]) -> Result<(), Fault> {
-        let missing = wanted.iter().zip(posts).filter(|(_, post)| post.is_none());
-        let vouched: Vec<_> = missing
-            .filter_map(|(wanted, post)| Some((wanted, self.receipts.get(wanted.id)?, post)))
-            .collect();
+    async fn read_cache(
+        &mut self,
+        wanted: &[Wanted<'_>],
+        receipts: Vec<Option<Receipt>>,
+        posts: &mut [Option<Post>],
+    ) -> Result<(), Fault> {
+        let vouched = wanted.iter().zip(receipts).zip(posts);
+        let vouched: Vec<_> =
+            vouched.filter_map(|((wanted, receipt), post)| Some((wanted, receipt?, post))).collect();
         if vouched.is_empty() {
             return Ok(());
         }
         let images =
             self.cache.get(&vouched.iter().map(|(wanted, ..)| wanted.id).collect::<Vec<_>>()).await?;
         for ((wanted, receipt, post), image) in vouched.into_iter().zip(images) {
-            // After PFADD or PFCOUNT, Redis has the same registers in other bytes.
-            let is_vouched = |image: &Image| Digest::of(wanted.id, image) == receipt;
-            *post = Post::from_image(&image).filter(|post| {
-                wanted.is_met_by(post) && (is_vouched(&image) || is_vouched(&post.to_image()))
-            });
+            *post = receipt.redeem(wanted.id, &image).filter(|post| wanted.is_met_by(post));
             self.metrics.redis_hits.inc_by(post.is_some().into());
         }
         Ok(())

@@ -19,7 +19,7 @@ use self::flush::Written;
 use self::lists::Offers;
 use self::live::Fresh;
 use self::load::Wanted;
-use self::pending::Pending;
+use self::pending::{Base, Pending};
 use self::receipts::Receipts;
 use crate::cassandra::token;
 use crate::gain::Gain;
@@ -156,9 +156,15 @@ impl<C: Cache, S: Store> Engine<C, S> {
                 Action::Command { post, .. } => Wanted { id: post, scopes: Vec::new() },
             });
             let posts = self.load_into_cache(&wanted.collect::<Vec<_>>()).await?;
-            for (item, post) in firsts.iter().zip(posts) {
-                self.pending.open(item.action.post(), item.place.partition, post);
-            }
+            let homeless = firsts.iter().zip(posts).filter_map(|(item, post)| {
+                let (id, is_live) =
+                    (item.action.post(), matches!(item.action, Action::View { live: true, .. }));
+                let post = self.pending.open(id, item.place.partition, post)?;
+                // Otherwise Redis has it already, and nothing will change it there.
+                (is_live || self.receipts.get(id).is_none()).then_some((id, post))
+            });
+            let homeless = homeless.collect();
+            self.park(homeless).await?;
         }
         Ok(())
     }
@@ -205,7 +211,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
                         .iter()
                         .filter_map(|&hour| crate::Hour::try_from(hour).ok().filter(|&it| it >= 0));
                     entry.orders().reload.get_or_insert_default().extend(hours);
-                    entry.take_base();
+                    entry.base = Base::Dropped;
                     self.receipts.forget(post);
                     "reload"
                 }

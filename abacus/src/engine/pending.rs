@@ -5,6 +5,7 @@ use hashbrown::HashTable;
 use sketch::Register;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::receipts::Digest;
 use crate::correction::Correction;
 use crate::gain::Gain;
 use crate::post::Post;
@@ -16,7 +17,7 @@ const OVERHEAD_BYTES: usize = 48;
 pub struct Entry {
     pub id: CompactString,
     pub gain: Gain,
-    base: Base,
+    pub base: Base,
     /// How large the base was, held or not.
     pub base_bytes: u32,
     /// Few posts have any.
@@ -28,11 +29,15 @@ pub struct Entry {
 }
 
 /// The post as it was stored when its first view came.
-enum Base {
+#[derive(Default)]
+pub enum Base {
     /// Nothing was stored.
     New,
     Held(Box<Post>),
+    /// It waits in Redis, with this receipt.
+    Parked(Digest),
     /// It has to be loaded again.
+    #[default]
     Dropped,
 }
 
@@ -53,14 +58,6 @@ impl Entry {
 
     pub fn correction(&self) -> Correction {
         self.orders.as_ref().map(|orders| orders.correction.clone()).unwrap_or_default()
-    }
-
-    pub fn take_base(&mut self) -> Option<Post> {
-        match std::mem::replace(&mut self.base, Base::Dropped) {
-            Base::New => Some(Post::default()),
-            Base::Held(post) => Some(*post),
-            Base::Dropped => None,
-        }
     }
 
     fn held_bytes(&self) -> usize {
@@ -111,8 +108,8 @@ impl Pending {
         self.entries.find(self.hash(id), |entry| entry.id == id).map(|entry| &**entry)
     }
 
-    /// Starts an entry for a post that has none.
-    pub fn open(&mut self, id: &str, partition: i32, base: Post) {
+    /// Starts an entry for a post that has none, and tries to [hold](Pending::hold) its base.
+    pub fn open(&mut self, id: &str, partition: i32, base: Post) -> Option<Post> {
         let correction = Some(base.correction().clone()).filter(|it| *it != Correction::default());
         let entry = Entry {
             id: id.into(),
@@ -127,20 +124,19 @@ impl Pending {
         let (hash, seed) = (self.hash(id), self.seed);
         self.entries
             .insert_unique(hash, Box::new(entry), |entry| xxh3_64_with_seed(entry.id.as_bytes(), seed));
-        self.hold(id, base);
+        self.hold(id, base)
     }
 
-    /// Keeps `base` for the flush if there is room.
-    pub fn hold(&mut self, id: &str, base: Post) {
-        let has_room = self.held_bytes + base.bytes() <= self.most_held_bytes;
-        self.change(id, |entry| {
-            entry.base_bytes = base.bytes() as u32;
-            entry.base = match base {
-                _ if base == Post::default() => Base::New,
-                _ if has_room => Base::Held(Box::new(base)),
-                _ => Base::Dropped,
-            };
-        });
+    /// Keeps `base` for the flush if there is room, and otherwise gives it back.
+    pub fn hold(&mut self, id: &str, base: Post) -> Option<Post> {
+        let bytes = base.bytes();
+        let (kept, left) = match base {
+            _ if base == Post::default() => (Base::New, None),
+            _ if self.held_bytes + bytes <= self.most_held_bytes => (Base::Held(Box::new(base)), None),
+            _ => (Base::Dropped, Some(base)),
+        };
+        self.change(id, |entry| (entry.base, entry.base_bytes) = (kept, bytes as u32));
+        left
     }
 
     /// Adds a view if `admit` says so. This is the path of every view, so it does not measure the whole entry.

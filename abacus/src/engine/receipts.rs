@@ -4,6 +4,7 @@
 use hashbrown::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use crate::post::Post;
 use crate::stores::Image;
 
 /// What a map of 14 MB holds.
@@ -15,9 +16,36 @@ pub struct Digest([u32; 2]);
 
 impl Digest {
     pub fn of(post: &str, image: &Image) -> Self {
-        let parts = image.sketches.iter().chain([&image.rest]);
+        Digest::of_parts(post, image.sketches.iter().chain([&image.rest]))
+    }
+
+    pub fn of_rest(post: &str, image: &Image) -> Self {
+        Digest::of_parts(post, [&image.rest].into_iter())
+    }
+
+    fn of_parts<'a>(post: &str, parts: impl Iterator<Item = &'a Vec<u8>>) -> Self {
         let digest = parts.fold(xxh3_64(post.as_bytes()), |seed, part| xxh3_64_with_seed(part, seed));
         Digest([digest as u32, (digest >> 32) as u32])
+    }
+}
+
+pub enum Receipt {
+    Whole(Digest),
+    /// For an image whose sketches have been added to since.
+    Parked(Digest),
+}
+
+impl Receipt {
+    /// The post, if `image` is still what this was made for.
+    pub fn redeem(self, id: &str, image: &Image) -> Option<Post> {
+        match self {
+            // After PFADD or PFCOUNT, Redis has the same registers in other bytes.
+            Receipt::Whole(digest) => Post::from_image(image)
+                .filter(|post| Digest::of(id, image) == digest || Digest::of(id, &post.to_image()) == digest),
+            Receipt::Parked(digest) => {
+                Post::from_parked(&image.rest).filter(|_| Digest::of_rest(id, image) == digest)
+            }
+        }
     }
 }
 

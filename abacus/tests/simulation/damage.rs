@@ -1,4 +1,4 @@
-//! Stored rows that something else has overwritten, and work too large for one write.
+//! Stored rows that something else has overwritten, and work too large for one write or for memory.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -95,6 +95,15 @@ fn counting_goes_on_from_the_last_number_whichever_part_is_damaged() {
             }
         }
     }
+}
+
+#[test]
+fn a_live_post_that_memory_cannot_hold_is_read_from_cassandra_only_once() {
+    let mut site = Site::new();
+    site.flush(views(0..10));
+    site.world.posts_read.set(0);
+    assert_eq!(site.flush(views(10..20)).counts.views, 20);
+    assert_eq!(site.world.posts_read.get(), 1);
 }
 
 #[test]

@@ -55,6 +55,7 @@ impl Cache for Faulty {
 
 impl Store for Faulty {
     async fn rows(&self, wanted: &[(&str, Vec<Hour>)]) -> Result<Vec<Vec<Row>>, Fault> {
+        self.0.posts_read.update(|posts| posts + wanted.len());
         self.call(|world| now(world.store.rows(wanted))).await
     }
 

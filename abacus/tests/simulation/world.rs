@@ -37,6 +37,7 @@ pub struct World {
     pub cache: RefCell<MemoryCache>,
     snapshot: RefCell<MemoryCache>,
     pub store: MemoryStore,
+    pub posts_read: Cell<usize>,
     /// Those that timed out, and are yet to land.
     pub late_writes: RefCell<Vec<(String, Vec<Change>)>>,
 }

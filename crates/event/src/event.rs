@@ -10,7 +10,7 @@ use crate::identity::{self, Viewer};
 use crate::mapping::Place;
 use crate::paths::Found;
 use crate::time::{LATEST, MAX_LEAD};
-use crate::value::{text_of, text_of_bytes};
+use crate::value::text_of_bytes;
 use crate::{
     Field, Invalid, MAX_COMMUNITY_BYTES, MAX_ID_BYTES, Mapping, Millis, Object, Record, Role, object,
     parse_address, parse_time,
@@ -171,7 +171,7 @@ impl<'m, 'a> Event<'m, 'a> {
     #[inline]
     fn at(&self, place: &Place) -> Option<Cow<'a, str>> {
         let text = match place {
-            Place::Body(slot) => text_of(self.found.get(*slot))?,
+            Place::Body(slot) => self.found.text(*slot)?,
             Place::Header(wanted) => text_of_bytes(
                 self.record.headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted))?.1,
             ),

@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::Invalid;
 use crate::object::{Object, RESERVED};
-use crate::value::{has_backslash, unquote};
+use crate::value::{has_backslash, text_of, unquote};
 
 /// Where the value of a wanted path is put.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,13 +20,22 @@ pub(crate) struct Slot(usize);
 
 /// The raw JSON found at each wanted path.
 #[derive(Debug, Default)]
-pub(crate) struct Found<'a>(SmallVec<[&'a str; 12]>);
+pub(crate) struct Found<'a> {
+    values: SmallVec<[&'a str; 12]>,
+    /// Anywhere in the event. Most have none, so their strings need no second look.
+    has_escapes: bool,
+}
 
 impl<'a> Found<'a> {
     /// Empty if the event lacks the path.
     #[inline]
     pub(crate) fn get(&self, slot: Slot) -> &'a str {
-        self.0.get(slot.0).copied().unwrap_or_default()
+        self.values.get(slot.0).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn text(&self, slot: Slot) -> Option<Cow<'a, str>> {
+        text_of(self.get(slot), self.has_escapes)
     }
 }
 
@@ -62,8 +71,8 @@ impl Paths {
     /// Reads text that starts with a brace.
     #[inline]
     pub(crate) fn read<'a>(&self, text: &'a str) -> Result<(Object<'a>, Found<'a>), Invalid> {
-        let found = Found(smallvec![""; self.slots]);
-        let mut pass = Pass { text, has_escapes: has_backslash(text), has_reserved: false, found };
+        let found = Found { values: smallvec![""; self.slots], has_escapes: has_backslash(text) };
+        let mut pass = Pass { text, has_reserved: false, found };
         let mut parser = serde_json::Deserializer::from_str(text);
         Descent { node: &self.top, is_top: true, pass: &mut pass }.deserialize(&mut parser)?;
         parser.end()?;
@@ -80,7 +89,6 @@ impl Node {
 
 struct Pass<'a> {
     text: &'a str,
-    has_escapes: bool,
     has_reserved: bool,
     found: Found<'a>,
 }
@@ -92,7 +100,7 @@ impl<'a> Pass<'a> {
         &self,
         members: &mut A,
     ) -> Result<Option<(&'a str, Cow<'a, str>)>, A::Error> {
-        Ok(if self.has_escapes {
+        Ok(if self.found.has_escapes {
             members
                 .next_key::<&RawValue>()?
                 .map(RawValue::get)
@@ -113,7 +121,7 @@ impl<'a> Pass<'a> {
     fn forget_under(&mut self, node: &Node) {
         for (_, child) in &node.children {
             if let Some(slot) = child.slot {
-                self.found.0[slot.0] = "";
+                self.found.values[slot.0] = "";
             }
             self.forget_under(child);
         }
@@ -123,7 +131,7 @@ impl<'a> Pass<'a> {
     #[inline]
     fn keep<E: serde::de::Error>(&mut self, node: &Node, value: &'a str) -> Result<(), E> {
         if let Some(slot) = node.slot {
-            self.found.0[slot.0] = value;
+            self.found.values[slot.0] = value;
         }
         if node.children.is_empty() || !value.starts_with(['{', '[']) {
             return Ok(());

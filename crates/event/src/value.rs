@@ -7,9 +7,10 @@ use std::borrow::Cow;
 /// A number keeps its digits, since ids pass 2^53, but `42.0` is `42`: data frames and JavaScript
 /// turn one into the other.
 #[inline]
-pub(crate) fn text_of(json: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn text_of(json: &str, may_have_escapes: bool) -> Option<Cow<'_, str>> {
     match json.as_bytes().first()? {
-        b'"' => Some(unquote(json)),
+        b'"' if may_have_escapes => Some(unquote(json)),
+        b'"' => Some(Cow::Borrowed(&json[1..json.len() - 1])),
         b'{' | b'[' | b'n' => None,
         _ => Some(Cow::Borrowed(json.strip_suffix(".0").unwrap_or(json))),
     }

@@ -58,6 +58,7 @@ impl Trial {
     pub fn judge<'a>(&mut self, records: &[(Origin, Record<'a>)]) -> Vec<Outcome<'a>> {
         let outcomes = self.judge.judge_in_memory(records, &mut self.ledger);
         self.summary.events += outcomes.len() as u64;
+        let mut views = Vec::with_capacity(outcomes.len());
         for outcome in &outcomes {
             match outcome {
                 Outcome::Skipped => self.summary.skipped += 1,
@@ -66,13 +67,12 @@ impl Trial {
                     for rule in verdict.shadows().iter().copied().chain(verdict.rejected_by()) {
                         self.hits[rule.0] += 1;
                     }
-                    if let Some(view) = verdict.countable() {
-                        self.summary.countable += 1;
-                        self.counter.add(&view);
-                    }
+                    views.extend(verdict.countable());
                 }
             }
         }
+        self.summary.countable += views.len() as u64;
+        self.counter.add(&views);
         outcomes
     }
 
