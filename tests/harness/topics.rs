@@ -14,7 +14,7 @@ use rdkafka::admin::{
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::message::{BorrowedMessage, DeliveryResult, Header, Headers, OwnedHeaders};
+use rdkafka::message::{BorrowedMessage, DeliveryResult, Header, Headers};
 use rdkafka::producer::{BaseRecord, Producer, ProducerContext, ThreadedProducer};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 use serde_json::Value;
@@ -143,7 +143,7 @@ impl Topics {
             (record.key, record.payload) = (raw.key.as_deref(), raw.value.as_deref());
             (record.partition, record.timestamp) = (raw.partition, raw.timestamp);
             for (key, value) in &raw.headers {
-                let headers = record.headers.take().unwrap_or_else(OwnedHeaders::new);
+                let headers = record.headers.take().unwrap_or_default();
                 record.headers = Some(headers.insert(Header { key, value: Some(value) }));
             }
             while let Err((error, unsent)) = producer.send(record) {

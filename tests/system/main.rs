@@ -1,4 +1,5 @@
 //! The built programs on real servers. Run with `cargo xtask test`.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod accuracy;
 mod cassandra_faults;

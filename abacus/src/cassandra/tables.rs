@@ -62,8 +62,8 @@ impl Link {
     async fn rows(&self, posts: Vec<&str>, periods: &[Hour]) -> Result<Vec<(String, Row)>, Fault> {
         type Blob = Option<Vec<u8>>;
         type Time = Option<i64>;
-        let rows: Vec<(String, Hour, String, i64, Blob, Blob, Blob, Time, Time, Time)> =
-            self.cassandra.select(&self.rows, (posts, periods)).await?;
+        type Columns = (String, Hour, String, i64, Blob, Blob, Blob, Time, Time, Time);
+        let rows: Vec<Columns> = self.cassandra.select(&self.rows, (posts, periods)).await?;
         let rows =
             rows.into_iter().map(|(post, period, community, writer, views, viewers, notes, a, b, c)| {
                 let (scope, stamp) =
@@ -149,14 +149,15 @@ impl Store for Tables {
     }
 
     async fn list(&self, day: &Scope) -> Result<(List, Option<i64>), Fault> {
+        type Candidate = (String, i64, i32);
         let link = self.link().await?;
-        let (entries, version): (Option<Vec<(String, i64, i32)>>, _) = link
+        let (entries, version): (Option<Vec<Candidate>>, _) = link
             .cassandra
             .select(&link.list, (&*day.community, date(day.period)))
             .await?
             .pop()
             .unwrap_or_default();
-        let listed = |(post, views, era): (String, i64, i32)| Listed {
+        let listed = |(post, views, era): Candidate| Listed {
             post: post.into(),
             views: views as u64,
             era: Generation(era),
