@@ -72,7 +72,7 @@ fn ids_chosen_on_one_post_inflate_neither_another_post_nor_another_installation(
         among_viewers
     });
     send(&site, "watched", &ids);
-    send(&site, "target", &ids);
+    send(&site, "another", &ids);
     send(&other, "watched", &ids);
     for site in [&mut site, &mut other] {
         site.scale_both(1);
@@ -83,7 +83,7 @@ fn ids_chosen_on_one_post_inflate_neither_another_post_nor_another_installation(
         site.count("watched").viewers > 2_000_000,
         "the attack is no test unless it works where it was made"
     );
-    assert_not_inflated(&site, "target");
+    assert_not_inflated(&site, "another");
     // This key is new each time, so the bound is wide.
     assert!(other.count("watched").viewers < 18_000);
 }

@@ -80,7 +80,8 @@ fn a_reader_sees_the_counts_and_nothing_else() {
     assert_counts(&mut site);
     grants::execute(secured(), &grants::cassandra_block(1, &site.namespace));
     let reader = log_in(secured().plain.cassandra, "views_reader", PASSWORD);
-    let run = |cql: String| block_on(reader.query_unpaged(cql.replace('@', &site.namespace), ()));
+    let run =
+        |cql: String| block_on(reader.query_unpaged(cql.replace('@', &site.namespace), ())).map_err(Box::new);
 
     for table in ["posts", "history", "top"] {
         let rows = run(format!("SELECT * FROM @.{table}")).unwrap().into_rows_result().unwrap();
