@@ -18,7 +18,11 @@ pub fn wipe(trial: &mut Trial, program: Program) {
 
 pub fn wipe_now(trial: &mut Trial, program: Program) {
     trial.allow_forgetting(program);
-    trial.store(program).call("FLUSHALL");
+    let store = trial.store(program);
+    // Another fault may have killed it.
+    if store.server.process.ensure_running().is_ok() {
+        store.call("FLUSHALL");
+    }
 }
 
 /// Room for no more than it holds now, so that new keys push out others.
