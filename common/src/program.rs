@@ -1,5 +1,6 @@
 //! A service's `main`: arguments, settings, logs, signals, then the loop.
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -21,16 +22,12 @@ pub fn main<S: Service>(about: &'static str) -> ExitCode {
         config.value_parser(value_parser!(PathBuf)).help("Settings in TOML; VIEWS_* variables override them");
     let arguments =
         Command::new(S::NAME).about(about).version(env!("CARGO_PKG_VERSION")).arg(config).get_matches();
-    match run::<S>(arguments.get_one("config")) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{}: {error:#}", S::NAME);
-            ExitCode::FAILURE
-        }
-    }
+    let Err(error) = run::<S>(arguments.get_one("config"));
+    eprintln!("{}: {error:#}", S::NAME);
+    ExitCode::FAILURE
 }
 
-fn run<S: Service>(config: Option<&PathBuf>) -> anyhow::Result<()> {
+fn run<S: Service>(config: Option<&PathBuf>) -> anyhow::Result<Infallible> {
     let settings = Settings::load(config.map(PathBuf::as_path))?;
     logging::start(&settings.log);
 
@@ -44,7 +41,8 @@ fn run<S: Service>(config: Option<&PathBuf>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(consumer::run(service, &plan, &settings.kafka, &health));
     tracing::info!("stopped");
-    Ok(())
+    // Kafka's clients are still closing on their own threads, and OpenSSL's exit handler would free what they use.
+    signal_hook::low_level::exit(0)
 }
 
 /// librdkafka can block for ever while it closes, so the process ends at a deadline whatever the loop is doing.

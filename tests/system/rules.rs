@@ -204,6 +204,8 @@ fn a_rewind_brings_back_rejected_views_and_counts_no_other_twice() {
     let at = |timestamp, event: Value| Raw { timestamp: Some(timestamp), ..event.into() };
     let crawl = json!({"post_id": "a", "user_id": "u9", "user_agent": CRAWLER});
     site.topics.send(["u0", "u5"].map(|user| at(mistake - 1, view(user))));
+    // Otherwise u0's later view could be judged first, and win.
+    site.wait_for_commits(Program::Nazar);
     let later = ["u0", "u1", "u1", "u2", "u3", "u3", "u4"].map(view).into_iter().chain(iter::once(crawl));
     site.topics.send(later.map(|event| at(mistake, event)));
     site.settle();

@@ -20,6 +20,7 @@ pub fn restart(trial: &mut Trial, broker: &mut Server) {
 /// Most posts move to another partition while their old one still has views of them: they have two owners.
 pub fn add_partitions(trial: &mut Trial) {
     let topics = trial.site.topics.clone();
+    trial.leave_removed_posts_alone();
     trial.feed();
     for topic in [&topics.raw, &topics.flagged] {
         topics.add_partitions(topic, 3);

@@ -101,6 +101,13 @@ impl Trial {
         self.nazar_forgot |= program == Program::Nazar;
     }
 
+    /// Says that posts are about to have two owners. A removal may then take later views with it.
+    #[track_caller]
+    pub fn leave_removed_posts_alone(&mut self) {
+        self.site.settle();
+        self.stream.last_revival = self.stream.last_revival.min(self.stream.portions);
+    }
+
     /// Sends the next portion of the stream.
     pub fn feed(&mut self) {
         self.stream.send_portion(&self.site.topics);

@@ -18,6 +18,8 @@ pub(super) struct Stream {
     pub portions: usize,
     /// Each view has a `serial` below this, which passes through Nazar.
     pub views: usize,
+    /// From this portion on, no post is viewed after its removal.
+    pub last_revival: usize,
 }
 
 /// Whether the stream's own commands lower a post's numbers.
@@ -38,7 +40,7 @@ pub(super) fn unreadable_record(portion: usize) -> Vec<u8> {
 
 impl Stream {
     pub fn new(seed: u64) -> Self {
-        Self { seed, start: days_ago(2) - 6 * HOUR, portions: 0, views: 0 }
+        Self { seed, start: days_ago(2) - 6 * HOUR, portions: 0, views: 0, last_revival: usize::MAX }
     }
 
     pub fn send_portion(&mut self, topics: &Topics) {
@@ -73,7 +75,8 @@ impl Stream {
 
         // Each kind of post, and how many portions after its first it is viewed again.
         let kinds = [("brief", 0), ("brief", 1), ("farmed", 0), ("removed", 0), ("removed", 3)];
-        let born = kinds.into_iter().filter_map(|(kind, age)| Some((kind, portion.checked_sub(age)?)));
+        let kinds = kinds.into_iter().filter(|&kind| kind != ("removed", 3) || portion < self.last_revival);
+        let born = kinds.filter_map(|(kind, age)| Some((kind, portion.checked_sub(age)?)));
         let passing = born.flat_map(|(kind, number)| {
             (0..10 + portion % 7).map(move |user| View {
                 // Few enough to a community that its list holds them all.
