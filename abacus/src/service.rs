@@ -63,12 +63,13 @@ impl Service for Abacus {
     }
 
     async fn start(&mut self, probe: Probe) -> Result<Counting<'_>, Fault> {
-        let Settings { abacus, cassandra, .. } = &self.settings;
+        let Settings { abacus, cassandra, kafka, .. } = &self.settings;
         let cassandra = Cassandra::connect(cassandra).await?;
         let setup = Setup {
             key: schema::verify(&cassandra).await?,
             detail: Detail { history: abacus.history, top: abacus.top },
             writer: i64::from_le_bytes(schema::random()?),
+            partitions: probe.partitions(&kafka.flagged_topic)?,
             most_bytes: MOST_BYTES,
             most_held_bytes: MOST_HELD_BYTES,
         };

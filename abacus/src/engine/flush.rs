@@ -68,9 +68,14 @@ impl<C: Cache, S: Store> Engine<C, S> {
     /// `partitions`. Those owners do not know of these writes, so they would never publish the union. The number
     /// must be from after the writes, and the flush is durable only once Kafka has the orders.
     pub fn strays(&mut self, partitions: usize) -> Vec<(CompactString, Command)> {
+        // If the topic has grown twice, a post that is at home may have lived elsewhere in between.
+        let has_grown = std::mem::replace(&mut self.setup.partitions, partitions) != partitions;
+        if has_grown {
+            self.distrust();
+        }
         let written = std::mem::take(&mut self.written).into_iter();
-        let strays =
-            written.filter(|post| post.partition != Some(partition_of(post.id.as_bytes(), partitions)));
+        let strays = written
+            .filter(|post| has_grown || post.partition != Some(partition_of(post.id.as_bytes(), partitions)));
         strays
             .map(|post| {
                 (post.id, Command::Reload { hours: post.periods.into_iter().map(i64::from).collect() })

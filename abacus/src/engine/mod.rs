@@ -64,6 +64,8 @@ pub struct Setup {
     pub detail: Detail,
     /// Random: it names this process's rows, so no other process may ever have it.
     pub writer: i64,
+    /// How many the flagged topic had before anything was loaded.
+    pub partitions: usize,
     /// With this much waiting for a flush, there is no room for more.
     pub most_bytes: usize,
     /// How much of that may go to stored posts, to save loading them again.

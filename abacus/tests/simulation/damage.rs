@@ -26,7 +26,7 @@ impl Site {
     fn new() -> Self {
         let world = Rc::new(World::default());
         Site {
-            engine: Engine::new(Faulty(world.clone()), Faulty(world.clone()), setup(1, 0), metrics()),
+            engine: Engine::new(Faulty(world.clone()), Faulty(world.clone()), setup(1, 1, 0), metrics()),
             world,
         }
     }

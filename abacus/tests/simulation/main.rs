@@ -28,6 +28,11 @@ fn no_view_is_lost_and_no_count_falls() {
 }
 
 #[test]
+fn a_post_that_moves_away_and_back_within_a_flush_gets_both_owners_views() {
+    World::run(4091, Scenario { adjusts: false, removes: false, adds_partitions: true });
+}
+
+#[test]
 fn the_last_adjustment_holds_when_a_post_has_two_owners() {
     simulate(Scenario { adjusts: true, removes: false, adds_partitions: true });
 }

@@ -11,11 +11,12 @@ use crate::world::World;
 
 pub const KEY: HashKey = HashKey([7; 16]);
 
-pub fn setup(writer: i64, most_held_bytes: usize) -> Setup {
+pub fn setup(writer: i64, partitions: usize, most_held_bytes: usize) -> Setup {
     Setup {
         key: KEY,
         detail: Detail { history: true, top: true },
         writer,
+        partitions,
         most_bytes: 1 << 20,
         most_held_bytes,
     }
@@ -30,7 +31,7 @@ type Positions = BTreeMap<usize, (u64, usize)>;
 
 /// Returns to start over.
 pub async fn run(world: Rc<World>, me: usize) {
-    let setup = setup(world.below(1 << 60) as i64, [0, 1000, 1 << 20][world.below(3)]);
+    let setup = setup(world.below(1 << 60) as i64, world.partitions(), [0, 1000, 1 << 20][world.below(3)]);
     let mut engine = Engine::new(Faulty(world.clone()), Faulty(world.clone()), setup, metrics());
     let (mut positions, mut flushing) = (Positions::new(), None::<Positions>);
     loop {
