@@ -91,12 +91,6 @@ impl Service {
         Ok(reason)
     }
 
-    /// Waits until it has been given partitions and has read from them.
-    #[track_caller]
-    pub fn wait_until_working(&self) {
-        self.wait_for_metric_above("views_records_total", self.metric("views_records_total"));
-    }
-
     /// Returns the first line that has `text` in it.
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) -> String {

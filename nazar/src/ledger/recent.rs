@@ -38,7 +38,7 @@ impl<L> Recent<L> {
 /// A claim's key is a hash already.
 fn digests<'a>(book: &Book, claims: &'a [Claim]) -> impl Iterator<Item = u64> + use<'a> {
     let of_book = xxh3_64_with_seed(book.name.as_bytes(), book.window as u64);
-    claims.iter().map(move |claim| (claim.key >> 64) as u64 ^ claim.key as u64 ^ of_book)
+    claims.iter().map(move |claim| claim.short_key() ^ of_book)
 }
 
 impl<L: Ledger> Ledger for Recent<L> {

@@ -75,11 +75,6 @@ struct Tally {
     holders: HashSet<u64>,
 }
 
-/// Among 50 million keys in one slice, two share 64 bits once in 15,000 runs.
-fn short_key(claim: &Claim) -> u64 {
-    (claim.key >> 64) as u64 ^ claim.key as u64
-}
-
 fn short_record(claim: &Claim) -> u32 {
     (claim.record >> 32) as u32 ^ claim.record as u32
 }
@@ -94,7 +89,7 @@ impl MemoryBook {
     }
 
     pub fn standing(&self, claim: &Claim) -> Standing {
-        let (key, slice) = (short_key(claim), claim.time / self.window);
+        let (key, slice) = (claim.short_key(), claim.time / self.window);
         match self.kind {
             Kind::Repeat => {
                 let mut room = 1;
@@ -123,7 +118,7 @@ impl MemoryBook {
     }
 
     pub fn claim(&mut self, claim: &Claim) -> bool {
-        let (key, slice) = (short_key(claim), claim.time / self.window);
+        let (key, slice) = (claim.short_key(), claim.time / self.window);
         match (self.standing(claim), self.kind) {
             (Standing::Room(0), _) => return false,
             (Standing::Held, _) => {}
@@ -144,7 +139,7 @@ impl MemoryBook {
     }
 
     fn release(&mut self, claim: &Claim) {
-        let (key, slice) = (short_key(claim), claim.time / self.window);
+        let (key, slice) = (claim.short_key(), claim.time / self.window);
         if let Some(keys) = self.holders.get_mut(&slice)
             && keys.get(&key).is_some_and(|holder| holder.record == short_record(claim))
         {
