@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use rules::{Judge, Origin, Outcome, Rules};
 
 use crate::dead::Letter;
-use crate::ledger::{Recent, RedisLedger};
+use crate::ledger::RedisLedger;
 use crate::metrics::{Metrics, Tally};
 use crate::rules_file::{self, Watched};
 
@@ -51,8 +51,9 @@ impl Service for Nazar {
     async fn start(&mut self, probe: Probe) -> Result<Flagger<'_>, Fault> {
         let kafka = &self.settings.kafka;
         let salt = salt(&probe.cluster_id()?, &kafka.raw_topic);
+        let redis = Redis::connect(self.settings.nazar_redis()).await?;
         Ok(Flagger {
-            ledger: Recent::new(RedisLedger::new(Redis::connect(self.settings.nazar_redis()).await?)),
+            ledger: RedisLedger::new(redis, self.settings.nazar.cached_views as usize),
             flagged: Publisher::connect(kafka, &probe, &kafka.flagged_topic).await?,
             dead: Publisher::connect(kafka, &probe, &kafka.dead_topic).await?,
             judge: Judge::new(self.rules.clone(), salt),
@@ -76,7 +77,7 @@ pub struct Flagger<'a> {
     salt: [u8; 16],
     judge: Judge,
     tally: Tally,
-    ledger: Recent<RedisLedger>,
+    ledger: RedisLedger,
     flagged: Publisher,
     dead: Publisher,
     flushing: bool,
@@ -148,6 +149,7 @@ impl Flagger<'_> {
             self.tally = self.nazar.metrics.tally(&rules);
             self.judge = Judge::new(rules.clone(), self.salt);
             self.nazar.rules = rules;
+            self.ledger.drop_cache();
         }
     }
 

@@ -21,6 +21,10 @@ impl Shard {
         Shard((hash % Self::COUNT as u64) as u8)
     }
 
+    pub fn all() -> impl Iterator<Item = Shard> {
+        (0..Self::COUNT as u8).map(Shard)
+    }
+
     pub fn index(self) -> usize {
         self.0.into()
     }

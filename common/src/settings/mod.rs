@@ -117,6 +117,7 @@ pub struct Nazar {
     pub group: String,
     pub start: Start,
     pub rules: Option<PathBuf>,
+    pub cached_views: u32,
     redis: Option<Redis>,
 }
 
@@ -235,8 +236,14 @@ impl Default for Cassandra {
 
 impl Default for Nazar {
     fn default() -> Self {
-        let listen = (Ipv4Addr::LOCALHOST, 9101).into();
-        Nazar { listen, group: String::new(), start: Start::Earliest, rules: None, redis: None }
+        Nazar {
+            listen: (Ipv4Addr::LOCALHOST, 9101).into(),
+            group: String::new(),
+            start: Start::Earliest,
+            rules: None,
+            cached_views: 900_000,
+            redis: None,
+        }
     }
 }
 

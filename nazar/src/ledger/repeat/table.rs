@@ -1,0 +1,142 @@
+//! A table: the entries of one shard and one stretch of event time, once they have left the log.
+//!
+//! It is a hash in Redis. `count` and `filter` are its [`Head`], and the fields `0`, `1` and so on are buckets of
+//! entries. Buckets split one by one as the count rises (linear hashing), so at any size a key is one short read.
+
+use std::collections::BTreeSet;
+
+use hashbrown::HashMap;
+use redis::Cmd;
+
+use super::entry::Entry;
+use super::filter::Filter;
+
+/// On average. More would share a field's overhead among more entries, but make each read longer.
+const ENTRIES_PER_BUCKET: usize = 32;
+
+pub type Bucket = usize;
+
+#[derive(Default)]
+pub struct Head {
+    /// How many entries have been filed.
+    count: usize,
+    filter: Filter,
+}
+
+impl Head {
+    pub const FIELDS: [&str; 2] = ["count", "filter"];
+
+    pub fn from_fields(values: Vec<Vec<u8>>) -> Self {
+        let [count, filter] = values.try_into().unwrap_or_default();
+        let count = str::from_utf8(&count).ok().and_then(|count| count.parse::<u32>().ok()).unwrap_or(0);
+        Head { count: count as usize, filter: Filter::from_bytes(filter, count as usize) }
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        2 * size_of::<Head>() + self.filter.as_bytes().len()
+    }
+
+    pub fn without_filter(self) -> Self {
+        Head { filter: Filter::default(), ..self }
+    }
+
+    /// Where the entry's key would be, unless it is surely not in the table.
+    #[inline]
+    pub fn bucket_to_search(&self, entry: Entry) -> Option<Bucket> {
+        (self.count > 0 && self.filter.may_hold(entry)).then(|| bucket_of(entry.key(), buckets(self.count)))
+    }
+}
+
+fn buckets(count: usize) -> usize {
+    1 + count / ENTRIES_PER_BUCKET
+}
+
+/// A key's low bits, less the highest of them where that bucket has not been split off yet.
+#[inline]
+fn bucket_of(key: u64, buckets: usize) -> Bucket {
+    let span = buckets.next_power_of_two();
+    let bucket = key as usize & (span - 1);
+    if bucket < buckets { bucket } else { bucket - span / 2 }
+}
+
+/// Entries on their way from the log into a table.
+pub struct Filing<'a> {
+    head: Head,
+    entries: &'a [Entry],
+}
+
+impl<'a> Filing<'a> {
+    pub fn new(head: Head, entries: &'a [Entry]) -> Self {
+        Filing { head, entries }
+    }
+
+    fn count(&self) -> usize {
+        self.head.count + self.entries.len()
+    }
+
+    /// The buckets that will split. Where the filter has to be made anew, all are taken apart.
+    fn to_take_apart(&self) -> BTreeSet<Bucket> {
+        let (before, after) = (buckets(self.head.count), buckets(self.count()));
+        let is_filter_due = !self.head.filter.suits(self.count()) && !Filter::default().suits(self.count());
+        (if is_filter_due { 0 } else { before }..after).map(|new| bucket_of(new as u64, before)).collect()
+    }
+
+    /// The buckets that [`Filing::finish`] needs.
+    pub fn to_read(&self) -> Vec<Bucket> {
+        let before = buckets(self.head.count);
+        let mut wanted: Vec<_> = self.entries.iter().map(|entry| bucket_of(entry.key(), before)).collect();
+        wanted.extend(self.to_take_apart());
+        wanted.sort_unstable();
+        wanted.dedup();
+        wanted
+    }
+
+    pub fn finish(self, mut read: HashMap<Bucket, Vec<u8>>) -> Changes {
+        let count = self.count();
+        let taken_apart = self.to_take_apart().into_iter();
+        let loose: Vec<_> = taken_apart.map(|it| std::mem::take(read.entry(it).or_default())).collect();
+        read.values_mut().for_each(|bytes| bytes.truncate(bytes.len() - bytes.len() % Entry::BYTES));
+        let filter = Some(self.head.filter).filter(|filter| filter.suits(count));
+        let mut changes =
+            Changes { head: Head { count, filter: filter.unwrap_or_else(|| Filter::new(count)) }, buckets: read };
+
+        for entry in loose.iter().flat_map(|bytes| Entry::all_in(bytes)) {
+            changes.bucket_for(entry).extend(entry.to_bytes());
+        }
+        for &entry in self.entries {
+            let bucket = changes.bucket_for(entry);
+            let twin = Entry::all_in(bucket).position(|filed| filed.is_twin_of(entry));
+            match (twin, entry.is_released()) {
+                (None, false) => bucket.extend(entry.to_bytes()),
+                (Some(twin), true) => drop(bucket.drain(twin * Entry::BYTES..(twin + 1) * Entry::BYTES)),
+                (None, true) | (Some(_), false) => {}
+            }
+        }
+        changes
+    }
+}
+
+/// New values for some of a table's fields.
+pub struct Changes {
+    head: Head,
+    buckets: HashMap<Bucket, Vec<u8>>,
+}
+
+impl Changes {
+    /// Notes the key in the filter, too.
+    fn bucket_for(&mut self, entry: Entry) -> &mut Vec<u8> {
+        self.head.filter.add(entry);
+        self.buckets.entry(bucket_of(entry.key(), buckets(self.head.count))).or_default()
+    }
+
+    /// Appends how many fields there are, and then each with its value.
+    pub fn write(&self, call: &mut Cmd) {
+        let [count, filter] = Head::FIELDS;
+        call.arg(Head::FIELDS.len() + self.buckets.len());
+        call.arg(count).arg(self.head.count).arg(filter).arg(self.head.filter.as_bytes());
+        for (bucket, bytes) in &self.buckets {
+            call.arg(bucket).arg(&bytes[..]);
+        }
+    }
+}
