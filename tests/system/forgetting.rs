@@ -1,7 +1,7 @@
 //! G4, and the order of arrival: the two things that can change a count, and by how much.
 
 use ::redis::Commands;
-use harness::{Program, Site, redis_client};
+use harness::{Site, redis_client};
 use testkit::servers::{Server, redis};
 use testkit::workload::{MINUTE, View, days_ago};
 
@@ -28,8 +28,6 @@ fn with_nazars_keys_lost_repeats_add_at_most_one_view_per_slice() {
         site.settle();
         assert_eq!(site.count("post"), (views, 1), "after the view at minute {minute}");
         redis_client(redis.address()).flushall::<()>().unwrap();
-        // Its cache of recent views goes too.
-        site.replace_oldest(Program::Nazar);
     }
     let flagged = site.topics.read(&site.topics.flagged);
     assert!(flagged.iter().all(|event| event.json()["countable"] == true), "Nazar did not forget");

@@ -6,6 +6,8 @@ use super::{Cassandra, Kafka, Redis, Secret, Settings, Tls};
 
 /// Cassandra's longest TTL is 20 years.
 const MAX_HISTORY_DAYS: u16 = 3650;
+/// A 64th of them goes to Redis in one request, which has to stay short.
+const MAX_CACHED_VIEWS: u32 = 10_000_000;
 
 struct Checker<'a> {
     folder: &'a Path,
@@ -40,6 +42,8 @@ impl Settings {
         );
         let days = (1..=MAX_HISTORY_DAYS).contains(&self.abacus.history_days);
         check.require(days, "abacus.history_days", format!("it has to be from 1 to {MAX_HISTORY_DAYS}"));
+        let views = self.nazar.cached_views <= MAX_CACHED_VIEWS;
+        check.require(views, "nazar.cached_views", format!("it can be {MAX_CACHED_VIEWS} at most"));
         self.nazar.rules = self.nazar.rules.take().map(|file| folder.join(file));
         check.mistakes
     }

@@ -61,6 +61,7 @@ fn a_mistake_names_its_source_and_key() {
         ("[abacus]\nflush_interval = 10", r#"config.toml: abacus.flush_interval: "10" has no unit"#),
         ("[abacus.redis]\nuri = 'x'", "config.toml: abacus.redis.uri: there is no such setting"),
         ("[kafka]\npartitions = 'many'", "config.toml: kafka.partitions: it has to be an integer"),
+        ("[nazar]\ncached_views = 10000001", "config.toml: nazar.cached_views: it can be 10000000 at most"),
         ("[kafka.options]\nacks = 1", "config.toml: kafka.options.acks: the guarantees rest on it"),
         (
             "[kafka.options]\n'lingr.ms' = 1",

@@ -79,6 +79,8 @@ impl Trial {
                 site.set(&key, format!("redis://{}", store.link.address()));
             }
         }
+        // So that faults meet Nazar's tables as well as its logs.
+        site.set("nazar.cached_views", 1000);
         let cassandra_link = Proxy::to(site.servers.cassandra).unwrap();
         site.set_cassandra(cassandra_link.address());
         site.init();

@@ -3,9 +3,10 @@
 -- KEYS[1]  The log: an id of 16 bytes, then entries of 16 bytes each.
 -- ARGV[1]  The id that the caller knows, or nothing if it knows of no log.
 -- ARGV[2]  How many of the log's bytes it has seen.
--- ARGV[3]  The bytes to add, if any. They start with an id if there is no log.
--- ARGV[4]  With this many bytes, the log is full.
--- ARGV[5]  How many milliseconds the log lives after a write.
+-- ARGV[3]  The entries to add, if any.
+-- ARGV[4]  The id that the log has from then on.
+-- ARGV[5]  With this many bytes, the log is full.
+-- ARGV[6]  How many milliseconds the log lives after a write.
 -- Reply    {'added', the bytes not seen, which come before the caller's}, {'full', the bytes not seen}, or
 --          {'other', all its bytes} if the log is not the one that the caller knows.
 
@@ -25,10 +26,12 @@ end
 
 local unseen = length > seen and redis.call('GETRANGE', log, seen, -1) or ''
 if added ~= '' then
-  if length >= tonumber(ARGV[4]) then
+  if length >= tonumber(ARGV[5]) then
     return { 'full', unseen }
+  elseif ARGV[4] ~= id then
+    redis.call('SETRANGE', log, 0, ARGV[4])
   end
   redis.call('APPEND', log, added)
-  redis.call('PEXPIRE', log, ARGV[5])
+  redis.call('PEXPIRE', log, ARGV[6])
 end
 return { 'added', unseen }

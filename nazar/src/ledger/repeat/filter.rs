@@ -41,26 +41,30 @@ impl Filter {
     }
 
     pub fn add(&mut self, entry: Entry) {
-        for (byte, bit) in self.bits_of(entry) {
-            self.0[byte] |= bit;
+        let block = self.block_of(entry);
+        for (word, bit) in self.0.as_chunks_mut().0.iter_mut().skip(block * BLOCK_WORDS).zip(bits_of(entry)) {
+            *word = (u64::from_le_bytes(*word) | bit).to_le_bytes();
         }
     }
 
     #[inline]
     pub fn may_hold(&self, entry: Entry) -> bool {
-        // Without a branch for each bit, the processor waits for the blocks of several keys at once.
-        self.bits_of(entry).fold(true, |all, (byte, bit)| all & (self.0[byte] & bit != 0))
+        self.0.as_chunks::<BLOCK_BYTES>().0.get(self.block_of(entry)).is_none_or(|block| {
+            // With no branch for each bit, the processor waits for the blocks of several keys at once.
+            let words = block.as_chunks().0.iter().zip(bits_of(entry));
+            words.fold(0, |lacking, (&word, bit)| lacking | (bit & !u64::from_le_bytes(word))) == 0
+        })
     }
 
     #[inline]
-    fn bits_of(&self, entry: Entry) -> impl Iterator<Item = (usize, u8)> + use<> {
-        let (key, blocks) = (entry.key() as usize, self.0.len() / BLOCK_BYTES);
-        let block = key & blocks.wrapping_sub(1);
-        (0..if blocks == 0 { 0 } else { BLOCK_WORDS }).map(move |word| {
-            let bit = key >> (32 + 6 * word) & 63;
-            (block * BLOCK_BYTES + 8 * word + bit / 8, 1 << (bit % 8))
-        })
+    fn block_of(&self, entry: Entry) -> usize {
+        entry.key() as usize & (self.0.len() / BLOCK_BYTES).saturating_sub(1)
     }
+}
+
+#[inline]
+fn bits_of(entry: Entry) -> [u64; BLOCK_WORDS] {
+    std::array::from_fn(|word| 1 << (entry.key() >> (32 + 6 * word) & 63))
 }
 
 #[cfg(test)]

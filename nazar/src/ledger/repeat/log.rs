@@ -42,6 +42,10 @@ impl Log {
         &self.id
     }
 
+    pub fn rename(&mut self, id: &[u8]) {
+        (self.id, self.length) = (id.to_vec(), self.length.max(ID_BYTES));
+    }
+
     pub fn length(&self) -> usize {
         self.length
     }

@@ -5,7 +5,7 @@
 //! Each instance keeps a copy of the log and of the tables' filters, and reads a table only where its filter has the key.
 //!
 //! Redis decides all the same. A claim counts only once it is in the log, and of two rivals the one that is there first
-//! wins. Appending hands back whatever others have added, and is refused if the log has been filed meanwhile, so no
+//! wins. Appending hands back whatever others have added, and is refused if the log has another id by then, so no
 //! verdict rests on a copy that is out of date.
 
 mod entry;
@@ -57,12 +57,14 @@ impl Repeats {
         book: &Book,
         claims: &[Claim],
     ) -> Result<Vec<Standing>, Fault> {
-        let usual = 2 * claims.len() / Shard::COUNT;
-        let mut bids: Vec<_> = Shard::all().map(|_| Vec::with_capacity(usual)).collect();
+        let shelves = self.open(redis, book);
+        let room = claims.len() * 4 / 3 / Shard::COUNT;
+        let mut bids: Vec<_> = Shard::all().map(|_| Vec::with_capacity(room)).collect();
         for (index, claim) in claims.iter().enumerate() {
-            bids[shard_of(claim).index()].push(Bid { index, entry: Entry::of(claim), standing: OPEN });
+            let shard = shard_of(claim).index();
+            bids[shard].push(Bid::new(&shelves[shard], index, Entry::of(claim)));
         }
-        let tasks = self.open(redis, book).iter_mut().zip(bids).filter(|(_, bids)| !bids.is_empty());
+        let tasks = shelves.iter_mut().zip(bids).filter(|(_, bids)| !bids.is_empty());
         let mut tasks: Vec<_> = tasks.map(|(shelf, bids)| Task::new(shelf, mode, bids)).collect();
 
         let mut standings = vec![OPEN; claims.len()];
@@ -70,7 +72,9 @@ impl Repeats {
             let progress = attempt(redis, &mut tasks).await?;
             for (task, progress) in std::mem::take(&mut tasks).into_iter().zip(progress) {
                 match progress {
-                    Progress::Decided => task.bids().iter().for_each(|bid| standings[bid.index] = bid.standing),
+                    Progress::Decided => {
+                        task.bids().iter().for_each(|bid| standings[bid.index] = bid.standing)
+                    }
                     Progress::Outdated => tasks.push(task),
                     Progress::LogIsFull => {
                         task.shelf.file(redis).await?;

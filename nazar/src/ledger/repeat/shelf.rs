@@ -75,7 +75,6 @@ impl Shelf {
         time / self.window.max(GRACE.as_millis() as Millis)
     }
 
-    /// The tables in which the entry may have a rival.
     #[inline]
     pub fn epochs_near(&self, entry: Entry) -> RangeInclusive<Epoch> {
         self.epoch_of(entry.time() - self.window + 1)..=self.epoch_of(entry.time() + self.window - 1)
@@ -105,14 +104,14 @@ impl Shelf {
     }
 
     /// A call of `append.lua`.
-    pub fn append(&self, script: &Cmd, bytes: &[u8]) -> Pipeline {
+    pub fn append(&self, script: &Cmd, entries: &[u8], next_id: &[u8]) -> Pipeline {
         // A quiet log is filed too, so that its entries expire.
         let is_old = self.log.first_seen.elapsed() > GRACE;
-        let entries = if is_old { 1 } else { self.allowance.log_entries.max(1) };
+        let most = if is_old { 1 } else { self.allowance.log_entries.max(1) };
         let mut pipeline = Pipeline::with_capacity(1);
         pipeline.add_command(script.clone()).arg(1).arg(self.key("log"));
-        pipeline.arg(self.log.id()).arg(self.log.length()).arg(bytes);
-        pipeline.arg(ID_BYTES + entries * Entry::BYTES).arg(self.lifetime);
+        pipeline.arg(self.log.id()).arg(self.log.length()).arg(entries).arg(next_id);
+        pipeline.arg(ID_BYTES + most * Entry::BYTES).arg(self.lifetime);
         pipeline
     }
 

@@ -11,8 +11,11 @@ use redis::Cmd;
 use super::entry::Entry;
 use super::filter::Filter;
 
-/// On average. More would share a field's overhead among more entries, but make each read longer.
-const ENTRIES_PER_BUCKET: usize = 32;
+/// A small table is mostly written, all over, and that costs less in few buckets. One too large for a filter is
+/// read for every view, and that costs less in short ones.
+const SMALL_TABLE: usize = 200_000;
+const ENTRIES_PER_EARLY_BUCKET: usize = 80;
+const ENTRIES_PER_LATE_BUCKET: usize = 32;
 
 pub type Bucket = usize;
 
@@ -49,7 +52,8 @@ impl Head {
 }
 
 fn buckets(count: usize) -> usize {
-    1 + count / ENTRIES_PER_BUCKET
+    let early = count.min(SMALL_TABLE);
+    1 + early / ENTRIES_PER_EARLY_BUCKET + (count - early) / ENTRIES_PER_LATE_BUCKET
 }
 
 /// A key's low bits, less the highest of them where that bucket has not been split off yet.
@@ -98,8 +102,10 @@ impl<'a> Filing<'a> {
         let loose: Vec<_> = taken_apart.map(|it| std::mem::take(read.entry(it).or_default())).collect();
         read.values_mut().for_each(|bytes| bytes.truncate(bytes.len() - bytes.len() % Entry::BYTES));
         let filter = Some(self.head.filter).filter(|filter| filter.suits(count));
-        let mut changes =
-            Changes { head: Head { count, filter: filter.unwrap_or_else(|| Filter::new(count)) }, buckets: read };
+        let mut changes = Changes {
+            head: Head { count, filter: filter.unwrap_or_else(|| Filter::new(count)) },
+            buckets: read,
+        };
 
         for entry in loose.iter().flat_map(|bytes| Entry::all_in(bytes)) {
             changes.bucket_for(entry).extend(entry.to_bytes());

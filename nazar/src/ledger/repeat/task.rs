@@ -1,10 +1,11 @@
 //! A batch's claims on one shard, through the three requests that decide them.
 
+use std::ops::RangeInclusive;
+
 use redis::{Cmd, Pipeline, Value};
 use rules::ledger::Standing;
 
 use super::entry::{Entry, OPEN};
-use super::log::Log;
 use super::shelf::{Epoch, Shelf, values_in};
 use super::table::{Bucket, Head};
 use crate::ledger::Mode;
@@ -23,8 +24,17 @@ pub struct Task<'a> {
 pub struct Bid {
     /// The claim's place in the batch.
     pub index: usize,
-    pub entry: Entry,
     pub standing: Standing,
+    entry: Entry,
+    /// The tables in which it may have a rival.
+    near: RangeInclusive<Epoch>,
+}
+
+impl Bid {
+    #[inline]
+    pub fn new(shelf: &Shelf, index: usize, entry: Entry) -> Self {
+        Bid { index, standing: OPEN, entry, near: shelf.epochs_near(entry) }
+    }
 }
 
 /// What came of appending.
@@ -49,14 +59,9 @@ impl<'a> Task<'a> {
     pub fn ask_for_heads(&mut self) -> Pipeline {
         self.shelf.tidy();
         self.epochs.clear();
-        let mut last = None;
-        for bid in &mut self.bids {
-            bid.standing = self.shelf.log.standing(bid.entry);
-            let near = self.shelf.epochs_near(bid.entry);
-            if last.replace(near.clone()).as_ref() != Some(&near) {
-                self.epochs.extend(near.filter(|&epoch| self.shelf.head(epoch).is_none()));
-            }
-        }
+        self.bids.iter_mut().for_each(|bid| bid.standing = self.shelf.log.standing(bid.entry));
+        let near = self.bids.chunk_by(|a, b| a.near == b.near).flat_map(|alike| alike[0].near.clone());
+        self.epochs.extend(near.filter(|&epoch| self.shelf.head(epoch).is_none()));
         self.epochs.sort_unstable();
         self.epochs.dedup();
         // The latest are first in line for memory.
@@ -72,11 +77,16 @@ impl<'a> Task<'a> {
 
     pub fn ask_for_buckets(&mut self) -> Pipeline {
         self.searches.clear();
-        for (number, bid) in self.bids.iter().enumerate().filter(|(_, bid)| bid.standing == OPEN) {
-            for epoch in self.shelf.epochs_near(bid.entry) {
-                let bucket = self.shelf.head(epoch).and_then(|head| head.bucket_to_search(bid.entry));
-                self.searches.extend(bucket.map(|bucket| (epoch, bucket, number)));
+        let mut first = 0;
+        for alike in self.bids.chunk_by(|a, b| a.near == b.near) {
+            for (epoch, head) in alike[0].near.clone().filter_map(|it| Some((it, self.shelf.head(it)?))) {
+                for (number, bid) in (first..).zip(alike) {
+                    if let Some(bucket) = head.bucket_to_search(bid.entry).filter(|_| bid.standing == OPEN) {
+                        self.searches.push((epoch, bucket, number));
+                    }
+                }
             }
+            first += alike.len();
         }
         self.searches.sort_unstable();
         self.shelf.read(self.searches.chunk_by(|a, b| a.0 == b.0).map(|table| {
@@ -111,20 +121,19 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// If there is no log, one that is added to gets `new_id`.
-    pub fn append(&self, script: &Cmd, new_id: &[u8]) -> Pipeline {
-        let mut bytes = Vec::with_capacity((1 + self.bids.len()) * Entry::BYTES);
-        if self.starts_a_log() {
-            bytes.extend(new_id);
-        }
-        for entry in self.bids.iter().filter_map(|bid| Task::addition(self.mode, bid)) {
-            bytes.extend(entry.to_bytes());
-        }
-        self.shelf.append(script, &bytes)
+    fn additions(&self) -> impl Iterator<Item = Entry> {
+        self.bids.iter().filter_map(|bid| Task::addition(self.mode, bid))
     }
 
-    fn starts_a_log(&self) -> bool {
-        self.shelf.log.id().is_empty() && self.bids.iter().any(|bid| Task::addition(self.mode, bid).is_some())
+    /// A release renames the log, since others must not go on refusing claims for a place that is free.
+    fn takes_new_id(&self) -> bool {
+        (self.shelf.log.id().is_empty() || self.mode == Mode::Release) && self.additions().next().is_some()
+    }
+
+    pub fn append(&self, script: &Cmd, new_id: &[u8]) -> Pipeline {
+        let entries: Vec<_> = self.additions().map(Entry::to_bytes).collect();
+        let id = if self.takes_new_id() { new_id } else { self.shelf.log.id() };
+        self.shelf.append(script, entries.as_flattened(), id)
     }
 
     pub fn take_log(&mut self, (outcome, unseen): (String, Vec<u8>), new_id: &[u8]) -> Progress {
@@ -136,8 +145,8 @@ impl<'a> Task<'a> {
         if outcome == "full" {
             return Progress::LogIsFull;
         }
-        if self.starts_a_log() {
-            self.shelf.log = Log::new(self.shelf.window, new_id);
+        if self.takes_new_id() {
+            self.shelf.log.rename(new_id);
         }
         for bid in &mut self.bids {
             match Task::addition(self.mode, bid) {
@@ -146,9 +155,12 @@ impl<'a> Task<'a> {
                 None => {}
             }
         }
-        // A place that refused a bid may have been given up, and one that is to be given up may be news.
-        let is_outdated = Entry::all_in(&unseen).any(Entry::is_released)
-            || (self.mode == Mode::Release && self.bids.iter().any(|bid| bid.standing == Standing::Held));
-        if is_outdated { Progress::Outdated } else { Progress::Decided }
+        // A place that is to be given up may have been among the unseen.
+        let is_held = |bid: &Bid| bid.standing == Standing::Held;
+        if self.mode == Mode::Release && self.bids.iter().any(is_held) {
+            Progress::Outdated
+        } else {
+            Progress::Decided
+        }
     }
 }
