@@ -16,11 +16,11 @@ impl HashKey {
     #[inline]
     pub fn registers(&self, view: &Countable<'_>) -> [Register; 2] {
         let mut hasher = SipHasher13::new_with_key(&self.0);
-        hasher.write(&view.viewer.to_le_bytes());
-        hasher.write(&(view.post.len() as u64).to_le_bytes());
+        hasher.write_u64(view.viewer);
+        hasher.write_u64(view.post.len() as u64);
         hasher.write(view.post.as_bytes());
         let viewer = hasher.finish();
-        hasher.write(&view.slice().to_le_bytes());
+        hasher.write_u64(view.slice() as u64);
         [hasher.finish(), viewer].map(|element| Register::of(&element.to_le_bytes()))
     }
 }

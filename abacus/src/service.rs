@@ -17,13 +17,13 @@ use crate::{Detail, LiveSketches, Metrics, Place};
 
 /// With Kafka's queues and the receipts, these keep the process under 256 MB.
 const MOST_BYTES: usize = 112 << 20;
-const MOST_HELD_BYTES: usize = 12 << 20;
+const SPARE_BYTES: usize = 64 << 20;
 
 /// A view goes to Redis at once if Kafka received it this recently. Those of a backlog go together, post by post,
 /// which costs a tenth as much.
 const LIVE_MILLIS: Millis = 5_000;
-/// This many go at once in each interval whatever their age, since a producer may set old times.
-const ALWAYS_LIVE: usize = 20_000;
+/// Older ones go at once too, since a producer may set old times, unless this many came in an interval or the last.
+const FEW_OLD_VIEWS: usize = 20_000;
 /// A backlog is over when it has brought nothing for this long.
 const BACKLOG_PAUSE: Duration = Duration::from_millis(400);
 
@@ -39,7 +39,8 @@ pub struct Counting<'a> {
     /// For orders to other owners, made when the first is due.
     orders: Option<Publisher>,
     strays: Vec<(compact_str::CompactString, flagged::Command)>,
-    live_allowance: usize,
+    /// In this interval, and in the last.
+    old_views: [usize; 2],
     last_of_backlog: Instant,
     flush_began: Instant,
     /// Partitions were taken away before their views were durable.
@@ -71,7 +72,7 @@ impl Service for Abacus {
             writer: i64::from_le_bytes(schema::random()?),
             partitions: probe.partitions(&kafka.flagged_topic)?,
             most_bytes: MOST_BYTES,
-            most_held_bytes: MOST_HELD_BYTES,
+            spare_bytes: SPARE_BYTES,
         };
         let tables = Tables::new(cassandra, abacus.history_days).await?;
         let cache = LiveSketches::new(Redis::connect(self.settings.abacus_redis()).await?, abacus.idle);
@@ -81,7 +82,7 @@ impl Service for Abacus {
             probe,
             orders: None,
             strays: Vec::new(),
-            live_allowance: ALWAYS_LIVE,
+            old_views: [0; 2],
             last_of_backlog: Instant::now(),
             flush_began: Instant::now(),
             is_stale: false,
@@ -101,8 +102,9 @@ impl Counting<'_> {
             let action = match flagged::read(record.value()) {
                 Ok(Flagged::Rejected) => continue,
                 Ok(Flagged::Countable(view)) => {
-                    let live = view.received >= recent || self.live_allowance > 0;
-                    self.live_allowance = self.live_allowance.saturating_sub(1);
+                    let is_old = view.received < recent;
+                    self.old_views[0] += usize::from(is_old);
+                    let live = !is_old || self.old_views.iter().all(|&views| views <= FEW_OLD_VIEWS);
                     is_backlog |= !live;
                     Action::View { view, live }
                 }
@@ -173,7 +175,7 @@ impl Handler for Counting<'_> {
     }
 
     fn begin_flush(&mut self) {
-        (self.flush_began, self.live_allowance) = (Instant::now(), ALWAYS_LIVE);
+        (self.flush_began, self.old_views) = (Instant::now(), [0, self.old_views[0]]);
         self.abacus.metrics.flush_posts.observe(self.engine.begin_flush() as f64);
     }
 

@@ -28,6 +28,12 @@ pub struct Image {
     pub rest: Vec<u8>,
 }
 
+impl Image {
+    pub fn bytes(&self) -> usize {
+        self.sketches.iter().chain([&self.rest]).map(Vec::len).sum()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Update {
     Add { registers: [Vec<Register>; 2], rest: Option<Vec<u8>> },

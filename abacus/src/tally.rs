@@ -67,8 +67,4 @@ impl Tally {
     pub fn carry(&mut self, part: usize, number: u64) {
         self.carried[part] += number.saturating_sub(self.estimate(part));
     }
-
-    pub fn heap_bytes(&self) -> usize {
-        self.sketches.iter().map(Sketch::heap_bytes).sum::<usize>() + size_of_val(&self.sources[..])
-    }
 }

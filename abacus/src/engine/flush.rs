@@ -8,27 +8,28 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use smallvec::SmallVec;
 
 use super::Engine;
+use super::due::Due;
 use super::lists::Offers;
 use super::load::Wanted;
-use super::pending::Entry;
+use super::pending::{Base, Entry, Stored};
 use super::receipts::Digest;
-use crate::cassandra::token;
 use crate::list::Listed;
 use crate::post::Post;
 use crate::stores::{Cache, Image, Store, Update};
-use crate::tally::{VIEWERS, VIEWS};
 use crate::{Hour, Scope};
 
 /// A step takes no more posts once it has this many, or about this many bytes of them.
 const STEP_POSTS: usize = 1000;
 const STEP_BYTES: usize = 4 << 20;
+/// Views wait while a step runs, so live ones get shorter steps, which cost more for each post.
+const LIVE_STEP_POSTS: usize = 250;
 /// Lists wait for the end of the flush, unless they take this much.
 const MOST_OFFER_BYTES: usize = 16 << 20;
 const LOOKUPS_IN_FLIGHT: usize = 64;
 /// A write reloads this many hours at most.
 const RELOADS_PER_WRITE: usize = 40;
-/// Redis scans a sparse sketch for each element that it adds, so past this many a SET costs it less.
-const MOST_SPARSE_ADDITIONS: usize = 8;
+/// A larger post rests in Redis only. Fetching one costs about the same at any size, so memory goes to the small.
+const MOST_RESTING_BYTES: usize = 2048;
 /// Serial numbers stay where stamps are exact.
 const LAST_SERIAL: u64 = 1 << 30;
 
@@ -42,9 +43,8 @@ pub struct Written {
 impl<C: Cache, S: Store> Engine<C, S> {
     /// Makes every pending post due, and says how many there are.
     pub fn begin_flush(&mut self) -> usize {
-        self.due = self.pending.entries().map(|entry| entry.id.clone()).collect();
-        // A post has the same turn in every flush, so its writes are an interval apart.
-        self.due.sort_by_cached_key(|id| token(id));
+        self.pending.age();
+        self.due = Due::of(self.pending.entries().map(|entry| &*entry.id));
         self.due.len()
     }
 
@@ -85,9 +85,10 @@ impl<C: Cache, S: Store> Engine<C, S> {
 
     async fn write_some(&mut self) -> Result<(), Fault> {
         let mut bytes = 0;
-        let entries = self.due.iter().rev().filter_map(|id| self.pending.get(id));
+        let entries = self.due.in_turn().filter_map(|id| self.pending.get(id));
         let (mut ids, mut scopes) = (Vec::new(), Vec::new());
-        for entry in entries.take(STEP_POSTS) {
+        let most = if std::mem::take(&mut self.fresh.is_flowing) { LIVE_STEP_POSTS } else { STEP_POSTS };
+        for entry in entries.take(most) {
             let needed = self.scopes_of(entry);
             bytes += (entry.base_bytes as usize + entry.gain.heap_bytes()) * (1 + needed.len() / 2);
             ids.push(entry.id.clone());
@@ -97,10 +98,9 @@ impl<C: Cache, S: Store> Engine<C, S> {
             }
         }
         let wanted: Vec<_> = ids.iter().zip(scopes).map(|(id, scopes)| Wanted { id, scopes }).collect();
-        self.write(&wanted).await?;
+        let stored = self.write(&wanted).await?;
 
-        self.due.truncate(self.due.len() - ids.len());
-        for Wanted { id, scopes } in wanted {
+        for (Wanted { id, scopes }, stored) in wanted.into_iter().zip(stored) {
             self.fresh.forget(id);
             let left = self.pending.change(id, |entry| {
                 let reload = entry.orders.as_mut().and_then(|orders| orders.reload.as_mut());
@@ -118,16 +118,16 @@ impl<C: Cache, S: Store> Engine<C, S> {
             });
             if has_more {
                 self.receipts.forget(id);
-                self.due.push(id.into());
             } else {
-                self.pending.close(id);
+                self.due.remove(id);
+                self.pending.put_to_rest(id, stored);
             }
         }
         Ok(())
     }
 
     /// The hours and days that the entry's next write needs.
-    fn scopes_of(&self, entry: &Entry) -> Vec<Scope> {
+    pub(super) fn scopes_of(&self, entry: &Entry) -> Vec<Scope> {
         let mut scopes: Vec<_> = entry.gain.next_periods(self.setup.detail).map(|(scope, _)| scope).collect();
         let reload = entry.orders.as_ref().and_then(|orders| orders.reload.as_deref()).unwrap_or_default();
         scopes.extend(reload.iter().take(RELOADS_PER_WRITE).map(|&hour| Scope::hour(hour)));
@@ -137,15 +137,19 @@ impl<C: Cache, S: Store> Engine<C, S> {
     }
 
     /// After a fault the entries keep their gains but not their bases, since a write may have landed.
-    async fn write(&mut self, wanted: &[Wanted<'_>]) -> Result<(), Fault> {
+    async fn write(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Stored>, Fault> {
+        let is_fetched = |id| self.pending.get(id).is_some_and(|entry| matches!(entry.base, Base::Dropped));
+        let fetched: Vec<_> = wanted.iter().map(|wanted| is_fetched(wanted.id)).collect();
         let mut posts = self.load(wanted).await?;
         let mut removed = Vec::new();
-        // Where Redis holds the post as it was loaded: the registers that it lacks.
+        // Where Redis has just shown the post as it was loaded: the registers that it lacks. Redis scans a sparse
+        // sketch for each element that it adds, so for those a SET costs it less.
         let mut additions = Vec::new();
-        for (&Wanted { id, .. }, post) in wanted.iter().zip(&mut posts) {
-            let is_cached = self.receipts.forget(id);
+        for ((&Wanted { id, .. }, post), is_fetched) in wanted.iter().zip(&mut posts).zip(fetched) {
+            let is_cached = self.receipts.forget(id) && is_fetched;
+            let mut raised = (is_cached && post.is_dense()).then(<[Vec<_>; 2]>::default);
             let (era, detail) = (post.correction().era(), self.setup.detail);
-            let raised = self.pending.change(id, |entry| {
+            self.pending.change(id, |entry| {
                 if entry.correction().era() < era {
                     // Another owner has removed the post, and these views were taken in without knowing it.
                     entry.gain = Default::default();
@@ -153,11 +157,13 @@ impl<C: Cache, S: Store> Engine<C, S> {
                 }
                 post.correct(&entry.correction());
                 post.add_to_periods(&entry.gain, detail);
-                post.add_to_life(&entry.gain)
+                post.add_to_life(&entry.gain, |part, it| {
+                    raised.iter_mut().for_each(|all| all[part].push(it))
+                });
             });
             let is_removed = post.correction().era() > era;
             removed.extend(is_removed.then_some((id, post.correction().era())));
-            additions.push(raised.filter(|_| is_cached && !is_removed));
+            additions.push(raised.filter(|_| !is_removed));
         }
         self.strike(&removed).await?;
         self.confirm(wanted, &mut posts).await?;
@@ -167,16 +173,21 @@ impl<C: Cache, S: Store> Engine<C, S> {
         }
         self.serial += 1;
         let (mut writes, mut images, mut listings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut stored = Vec::with_capacity(wanted.len());
         for (Wanted { id, scopes }, mut post) in wanted.iter().zip(posts) {
             let changes = post.take_changes(self.setup.writer, self.serial);
-            writes.extend((!changes.is_empty()).then_some((*id, changes)));
             // Changed or not: the last owner may have stopped between the post and its lists.
             let era = post.correction().era();
             listings.extend(
                 post.days().map(|(day, views)| (day.clone(), Listed { post: (*id).into(), views, era })),
             );
             post.keep_recent(scopes);
-            images.push((*id, post.to_image()));
+            let image = post.to_image_after(&changes);
+            let is_small = image.bytes() <= MOST_RESTING_BYTES;
+            let base = if is_small { Base::Held(post.pack(&image).into()) } else { Base::Dropped };
+            stored.push(Stored { base, bytes: image.bytes(), correction: post.correction().clone() });
+            images.push((*id, image));
+            writes.extend((!changes.is_empty()).then_some((*id, changes)));
         }
         let viewed = images.iter().filter(|(_, image)| *image != Image::default());
         let receipts: Vec<_> = viewed.map(|(id, image)| (*id, Digest::of(id, image))).collect();
@@ -189,7 +200,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         self.metrics.posts_written.inc_by(writes.len() as u64);
         receipts.into_iter().for_each(|(id, digest)| self.receipts.insert(id, digest));
         listings.into_iter().for_each(|(day, listed)| self.offers.push(&day, listed));
-        Ok(())
+        Ok(stored)
     }
 
     /// Takes posts off their lists. That comes before the rows are erased, since only they tell which lists.
@@ -226,15 +237,9 @@ impl<C: Cache, S: Store> Engine<C, S> {
         mut images: Vec<(&str, Image)>,
         additions: Vec<Option<[Vec<sketch::Register>; 2]>>,
     ) -> Result<(), Fault> {
-        let updates = images.iter_mut().zip(additions).map(|((id, image), registers)| {
-            let is_cheap = |registers: &[Vec<_>; 2]| {
-                registers[VIEWS].len() <= MOST_SPARSE_ADDITIONS
-                    || image.sketches[VIEWERS].len() == sketch::MAX_BYTES
-            };
-            match registers.filter(is_cheap) {
-                Some(registers) => (*id, Update::Add { registers, rest: Some(image.rest.clone()) }),
-                None => (*id, Update::Replace(std::mem::take(image))),
-            }
+        let updates = images.iter_mut().zip(additions).map(|((id, image), registers)| match registers {
+            Some(registers) => (*id, Update::Add { registers, rest: Some(image.rest.clone()) }),
+            None => (*id, Update::Replace(std::mem::take(image))),
         });
         let found = self.update_cache(&updates.collect::<Vec<_>>()).await?;
         let missed = images.into_iter().zip(found).filter(|(_, found)| !found);

@@ -5,7 +5,8 @@ use compact_str::CompactString;
 use hashbrown::HashMap;
 use sketch::Register;
 
-use super::load::Wanted;
+use super::load::{Loaded, Wanted};
+use super::pending::Base;
 use super::{Engine, POSTS_PER_LOAD};
 use crate::stores::{Cache, Store, Update};
 
@@ -19,10 +20,13 @@ pub struct Fresh {
     by_post: HashMap<CompactString, [Vec<Register>; 2]>,
     /// Whether any entry may be behind.
     pub any_behind: bool,
+    /// Whether any came since the last step of a flush.
+    pub is_flowing: bool,
 }
 
 impl Fresh {
     pub fn push(&mut self, post: &str, registers: [Register; 2]) {
+        self.is_flowing = true;
         for (list, register) in self.by_post.entry(post.into()).or_default().iter_mut().zip(registers) {
             list.push(register);
         }
@@ -74,7 +78,21 @@ impl<C: Cache, S: Store> Engine<C, S> {
         sent
     }
 
+    /// Takes copies of the bases that are only in Redis's sketches, before those change.
+    async fn rescue_bases<'a>(&mut self, posts: impl Iterator<Item = &'a str>) -> Result<(), Fault> {
+        let at_risk = posts.filter_map(|id| {
+            let entry = self.pending.get(id).filter(|entry| matches!(entry.base, Base::Dropped))?;
+            self.receipts.get(id).map(|_| Wanted { id, scopes: self.scopes_of(entry) })
+        });
+        for wanted in at_risk.collect::<Vec<_>>().chunks(POSTS_PER_LOAD) {
+            let posts = wanted.iter().zip(self.load(wanted).await?);
+            self.keep(posts.map(|(it, post)| Loaded { id: it.id, post, is_live: true }).collect()).await?;
+        }
+        Ok(())
+    }
+
     async fn add_or_restore(&mut self, updates: &[(&str, Update)]) -> Result<(), Fault> {
+        self.rescue_bases(updates.iter().map(|&(id, _)| id)).await?;
         for (id, _) in updates {
             self.receipts.forget(id);
         }
@@ -87,7 +105,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
                 let mut post = base.clone();
                 if let Some(entry) = self.pending.get(id) {
                     post.correct(&entry.correction());
-                    post.add_to_life(&entry.gain);
+                    post.add_to_life(&entry.gain, |_, _| {});
                 }
                 images.push((id, Update::Replace(post.to_image())));
                 // An entry that is to be reloaded needs more than was read here.
@@ -96,7 +114,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
                     .get(id)
                     .is_some_and(|entry| entry.orders.as_ref().is_none_or(|it| it.reload.is_none()))
                 {
-                    self.pending.hold(id, base);
+                    self.hold(id, &base, &base.to_image());
                 }
             }
             self.cache.update(&images).await?;

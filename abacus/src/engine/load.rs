@@ -15,6 +15,14 @@ pub struct Wanted<'a> {
     pub scopes: Vec<Scope>,
 }
 
+/// The base of an entry.
+pub struct Loaded<'a> {
+    pub id: &'a str,
+    pub post: Post,
+    /// Whether views are about to be added to its sketches in Redis.
+    pub is_live: bool,
+}
+
 impl Wanted<'_> {
     fn is_met_by(&self, post: &Post) -> bool {
         self.scopes.iter().all(|scope| post.knows(scope))
@@ -22,13 +30,13 @@ impl Wanted<'_> {
 }
 
 impl<C: Cache, S: Store> Engine<C, S> {
-    /// Takes the bases that entries hold. Afterwards a post has a receipt only if Redis holds it as returned.
+    /// Takes the bases that entries hold. Afterwards a post has a receipt only if Redis was given it as returned.
     pub(super) async fn load(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Post>, Fault> {
         let bases = wanted.iter().map(|wanted| {
             match self.pending.change(wanted.id, |entry| std::mem::take(&mut entry.base)).unwrap_or_default()
             {
                 Base::New => (Some(Post::default()), None),
-                Base::Held(post) => (Some(*post).filter(|post| wanted.is_met_by(post)), None),
+                Base::Held(bytes) => (Post::unpack(&bytes).filter(|post| wanted.is_met_by(post)), None),
                 Base::Parked(digest) => (None, Some(Receipt::Parked(digest))),
                 Base::Dropped => (None, self.receipts.get(wanted.id).map(Receipt::Whole)),
             }
@@ -39,34 +47,37 @@ impl<C: Cache, S: Store> Engine<C, S> {
         Ok(posts.into_iter().flatten().collect())
     }
 
-    /// [`Engine::load`], after which Redis has whatever had to be read from Cassandra.
-    pub(super) async fn load_into_cache(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Post>, Fault> {
-        let posts = self.load(wanted).await?;
+    /// Keeps bases for the flush, in memory or else in Redis, and gives Redis those that it lacks.
+    pub(super) async fn keep(&mut self, bases: Vec<Loaded<'_>>) -> Result<(), Fault> {
         let (mut updates, mut digests) = (Vec::new(), Vec::new());
-        for (wanted, post) in
-            wanted.iter().zip(&posts).filter(|(wanted, _)| self.receipts.get(wanted.id).is_none())
-        {
-            let image = post.to_image();
-            if image != Image::default() {
-                digests.push((wanted.id, Digest::of(wanted.id, &image)));
-                updates.push((wanted.id, Update::Replace(image)));
+        for Loaded { id, post, is_live } in bases {
+            let mut image = post.to_image();
+            let is_blank = image == Image::default();
+            if !self.hold(id, &post, &image) && (is_live || is_blank) {
+                image.rest = post.pack(&image);
+                self.receipts.forget(id);
+                self.pending.change(id, |entry| entry.base = Base::Parked(Digest::of_rest(id, &image)));
+                updates.push((id, Update::Replace(image)));
+            } else if !is_blank && self.receipts.get(id).is_none() {
+                digests.push((id, Digest::of(id, &image)));
+                updates.push((id, Update::Replace(image)));
             }
         }
         self.update_cache(&updates).await?;
         digests.into_iter().for_each(|(id, digest)| self.receipts.insert(id, digest));
-        Ok(posts)
+        Ok(())
     }
 
-    /// Leaves bases in Redis until the flush, which would otherwise have to read them from Cassandra.
-    pub(super) async fn park(&mut self, bases: Vec<(&str, Post)>) -> Result<(), Fault> {
-        let updates = bases.into_iter().map(|(id, base)| {
-            let image = base.to_parked();
-            self.receipts.forget(id);
-            self.pending.change(id, |entry| entry.base = Base::Parked(Digest::of_rest(id, &image)));
-            (id, Update::Replace(image))
-        });
-        let updates: Vec<_> = updates.collect();
-        self.update_cache(&updates).await.map(drop)
+    /// Leaves a base with its entry, and says whether there was memory to spare for it.
+    pub(super) fn hold(&mut self, id: &str, post: &Post, image: &Image) -> bool {
+        let base = match post {
+            _ if *post == Post::default() => Base::New,
+            _ if self.pending.can_spare(image.bytes()) => Base::Held(post.pack(image).into()),
+            _ => Base::Dropped,
+        };
+        let is_held = !matches!(base, Base::Dropped);
+        self.pending.change(id, |entry| (entry.base, entry.base_bytes) = (base, image.bytes() as u32));
+        is_held
     }
 
     pub(super) async fn update_cache(&mut self, updates: &[(&str, Update)]) -> Result<Vec<bool>, Fault> {

@@ -3,6 +3,7 @@
 //! Between flushes the engine holds what each post has gained. A flush writes the union of that and what was
 //! stored, so nothing that happens to Redis can lower a count. Any step may fail and be tried again.
 
+mod due;
 mod flush;
 mod lists;
 mod live;
@@ -15,10 +16,11 @@ use compact_str::CompactString;
 use event::flagged::{Command, Countable};
 use hashbrown::HashSet;
 
+use self::due::Due;
 use self::flush::Written;
 use self::lists::Offers;
 use self::live::Fresh;
-use self::load::Wanted;
+use self::load::{Loaded, Wanted};
 use self::pending::{Base, Pending};
 use self::receipts::Receipts;
 use crate::cassandra::token;
@@ -56,6 +58,10 @@ impl Action<'_> {
             Action::Command { post, .. } => post,
         }
     }
+
+    fn is_live(&self) -> bool {
+        matches!(self, Action::View { live: true, .. })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -68,8 +74,8 @@ pub struct Setup {
     pub partitions: usize,
     /// With this much waiting for a flush, there is no room for more.
     pub most_bytes: usize,
-    /// How much of that may go to stored posts, to save loading them again.
-    pub most_held_bytes: usize,
+    /// Up to this much, stored posts are kept too, to save loading them again.
+    pub spare_bytes: usize,
 }
 
 pub struct Engine<C, S> {
@@ -82,8 +88,7 @@ pub struct Engine<C, S> {
     pending: Pending,
     receipts: Receipts,
     fresh: Fresh,
-    /// The posts that the flush under way has yet to write, last first.
-    due: Vec<CompactString>,
+    due: Due,
     offers: Offers,
     written: Vec<Written>,
 }
@@ -96,10 +101,10 @@ impl<C: Cache, S: Store> Engine<C, S> {
             setup,
             metrics,
             serial: 0,
-            pending: Pending::new(setup.writer as u64, setup.most_held_bytes),
+            pending: Pending::new(setup.writer as u64, setup.spare_bytes),
             receipts: Receipts::default(),
             fresh: Fresh::default(),
-            due: Vec::new(),
+            due: Due::default(),
             offers: Offers::default(),
             written: Vec::new(),
         }
@@ -115,7 +120,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
 
     /// Whether anything that was applied is not yet durable.
     pub fn has_work(&self) -> bool {
-        self.pending.entries().len() > 0 || !self.offers.is_empty() || !self.written.is_empty()
+        self.pending.entries().next().is_some() || !self.offers.is_empty() || !self.written.is_empty()
     }
 
     /// Other processes may have written to the posts that this one has seen.
@@ -144,10 +149,19 @@ impl<C: Cache, S: Store> Engine<C, S> {
 
     /// Loads the posts that have no entry. It has to come first: a removed post takes no views from before.
     async fn open_entries(&mut self, items: &[Item<'_>]) -> Result<(), Fault> {
-        let (mut seen, detail) = (HashSet::new(), self.setup.detail);
-        let is_first = |item: &&Item<'_>| self.pending.get(item.action.post()).is_none();
-        let mut firsts: Vec<_> =
-            items.iter().filter(is_first).filter(|item| seen.insert(item.action.post())).collect();
+        let (mut seen, mut firsts, detail) = (HashSet::new(), Vec::new(), self.setup.detail);
+        for item in items {
+            let post = item.action.post();
+            if let Action::Command { .. } = item.action {
+                // A command may be news of another owner's work.
+                self.pending.close_if_resting(post);
+            }
+            match self.pending.wake(post, item.place.partition) {
+                None if seen.insert(post) => firsts.push(item),
+                Some(true) if item.action.is_live() => self.due.admit(post),
+                _ => {}
+            }
+        }
         firsts.sort_by_cached_key(|item| token(item.action.post()));
         for firsts in firsts.chunks(POSTS_PER_LOAD) {
             let wanted = firsts.iter().map(|item| match &item.action {
@@ -157,16 +171,17 @@ impl<C: Cache, S: Store> Engine<C, S> {
                 }
                 Action::Command { post, .. } => Wanted { id: post, scopes: Vec::new() },
             });
-            let posts = self.load_into_cache(&wanted.collect::<Vec<_>>()).await?;
-            let homeless = firsts.iter().zip(posts).filter_map(|(item, post)| {
-                let (id, is_live) =
-                    (item.action.post(), matches!(item.action, Action::View { live: true, .. }));
-                let post = self.pending.open(id, item.place.partition, post)?;
-                // Otherwise Redis has it already, and nothing will change it there.
-                (is_live || self.receipts.get(id).is_none()).then_some((id, post))
+            let posts = self.load(&wanted.collect::<Vec<_>>()).await?;
+            let bases = firsts.iter().zip(posts).map(|(item, post)| {
+                let (id, is_live) = (item.action.post(), item.action.is_live());
+                self.pending.open(id, item.place.partition, post.correction());
+                if is_live {
+                    self.due.admit(id);
+                }
+                Loaded { id, post, is_live }
             });
-            let homeless = homeless.collect();
-            self.park(homeless).await?;
+            let bases = bases.collect();
+            self.keep(bases).await?;
         }
         Ok(())
     }

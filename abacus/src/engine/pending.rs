@@ -1,4 +1,6 @@
 //! The posts that wait for the next flush, and the memory that they take.
+//!
+//! While there is memory to spare, a written post stays on at rest, so that its next view needs no load.
 
 use compact_str::CompactString;
 use hashbrown::HashTable;
@@ -8,11 +10,12 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::receipts::Digest;
 use crate::correction::Correction;
 use crate::gain::Gain;
-use crate::post::Post;
 use crate::{Hour, Scope};
 
 /// The table's slot, the allocator's rounding, and the post's place in a flush's lists.
 const OVERHEAD_BYTES: usize = 48;
+/// A post is let go when it has rested through this many flushes.
+const LONGEST_REST: u8 = 6;
 
 pub struct Entry {
     pub id: CompactString,
@@ -26,19 +29,29 @@ pub struct Entry {
     pub partition: Option<i32>,
     /// Whether Redis lacks views that are in no queue for it.
     pub is_behind: bool,
+    /// For how many flushes it has had nothing to write. `None` if it has something now.
+    rest: Option<u8>,
 }
 
-/// The post as it was stored when its first view came.
+/// The post as it is stored, without the entry's gain.
 #[derive(Default)]
 pub enum Base {
     /// Nothing was stored.
     New,
-    Held(Box<Post>),
+    /// From [`Post::pack`](crate::post::Post::pack).
+    Held(Box<[u8]>),
     /// It waits in Redis, with this receipt.
     Parked(Digest),
     /// It has to be loaded again.
     #[default]
     Dropped,
+}
+
+/// What an entry keeps of a post that has just been written.
+pub struct Stored {
+    pub base: Base,
+    pub bytes: usize,
+    pub correction: Correction,
 }
 
 #[derive(Default)]
@@ -51,6 +64,14 @@ pub struct Orders {
     pub reload: Option<Vec<Hour>>,
 }
 
+impl Orders {
+    /// None for a post that has never been corrected.
+    fn of(correction: &Correction) -> Option<Box<Orders>> {
+        let orders = || Box::new(Orders { correction: correction.clone(), ..Orders::default() });
+        (*correction != Correction::default()).then(orders)
+    }
+}
+
 impl Entry {
     pub fn orders(&mut self) -> &mut Orders {
         self.orders.get_or_insert_default()
@@ -58,10 +79,6 @@ impl Entry {
 
     pub fn correction(&self) -> Correction {
         self.orders.as_ref().map(|orders| orders.correction.clone()).unwrap_or_default()
-    }
-
-    fn held_bytes(&self) -> usize {
-        if matches!(self.base, Base::Held(_)) { self.base_bytes as usize } else { 0 }
     }
 
     fn bytes(&self) -> usize {
@@ -72,7 +89,8 @@ impl Entry {
         });
         // A long id is copied for the flush.
         let id = if self.id.is_heap_allocated() { 2 * self.id.len() } else { 0 };
-        size_of::<Entry>() + OVERHEAD_BYTES + id + orders + self.gain.heap_bytes() + self.held_bytes()
+        let held = if let Base::Held(bytes) = &self.base { bytes.len() } else { 0 };
+        size_of::<Entry>() + OVERHEAD_BYTES + id + orders + self.gain.heap_bytes() + held
     }
 }
 
@@ -80,14 +98,13 @@ pub struct Pending {
     entries: HashTable<Box<Entry>>,
     seed: u64,
     bytes: usize,
-    held_bytes: usize,
-    /// Bases past this are let go, and loaded again for the flush.
-    most_held_bytes: usize,
+    /// Past this many bytes in all, no base is held and no post rests.
+    spare_bytes: usize,
 }
 
 impl Pending {
-    pub fn new(seed: u64, most_held_bytes: usize) -> Self {
-        Pending { entries: HashTable::new(), seed, bytes: 0, held_bytes: 0, most_held_bytes }
+    pub fn new(seed: u64, spare_bytes: usize) -> Self {
+        Pending { entries: HashTable::new(), seed, bytes: 0, spare_bytes }
     }
 
     #[inline]
@@ -99,8 +116,9 @@ impl Pending {
         self.bytes
     }
 
-    pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {
-        self.entries.iter().map(|entry| &**entry)
+    /// Those that are not at rest.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().map(|entry| &**entry).filter(|entry| entry.rest.is_none())
     }
 
     #[inline]
@@ -108,35 +126,33 @@ impl Pending {
         self.entries.find(self.hash(id), |entry| entry.id == id).map(|entry| &**entry)
     }
 
-    /// Starts an entry for a post that has none, and tries to [hold](Pending::hold) its base.
-    pub fn open(&mut self, id: &str, partition: i32, base: Post) -> Option<Post> {
-        let correction = Some(base.correction().clone()).filter(|it| *it != Correction::default());
+    /// Readies a post's entry for a record from `partition`, and says whether it was at rest. `None` if it has none.
+    #[inline]
+    pub fn wake(&mut self, id: &str, partition: i32) -> Option<bool> {
+        let entry = self.entries.find_mut(self.hash(id), |entry| entry.id == id)?;
+        Some(entry.rest.take().inspect(|_| entry.partition = Some(partition)).is_some())
+    }
+
+    /// Starts an entry for a post that has none.
+    pub fn open(&mut self, id: &str, partition: i32, correction: &Correction) {
         let entry = Entry {
             id: id.into(),
             gain: Gain::default(),
             base: Base::Dropped,
             base_bytes: 0,
-            orders: correction.map(|correction| Box::new(Orders { correction, ..Orders::default() })),
+            orders: Orders::of(correction),
             partition: Some(partition),
             is_behind: false,
+            rest: None,
         };
         self.bytes += entry.bytes();
         let (hash, seed) = (self.hash(id), self.seed);
         self.entries
             .insert_unique(hash, Box::new(entry), |entry| xxh3_64_with_seed(entry.id.as_bytes(), seed));
-        self.hold(id, base)
     }
 
-    /// Keeps `base` for the flush if there is room, and otherwise gives it back.
-    pub fn hold(&mut self, id: &str, base: Post) -> Option<Post> {
-        let bytes = base.bytes();
-        let (kept, left) = match base {
-            _ if base == Post::default() => (Base::New, None),
-            _ if self.held_bytes + bytes <= self.most_held_bytes => (Base::Held(Box::new(base)), None),
-            _ => (Base::Dropped, Some(base)),
-        };
-        self.change(id, |entry| (entry.base, entry.base_bytes) = (kept, bytes as u32));
-        left
+    pub fn can_spare(&self, bytes: usize) -> bool {
+        self.bytes + bytes <= self.spare_bytes
     }
 
     /// Adds a view if `admit` says so. This is the path of every view, so it does not measure the whole entry.
@@ -157,23 +173,51 @@ impl Pending {
 
     pub fn change<T>(&mut self, id: &str, change: impl FnOnce(&mut Entry) -> T) -> Option<T> {
         let entry = self.entries.find_mut(self.hash(id), |entry| entry.id == id)?;
-        let (bytes, held_bytes) = (entry.bytes(), entry.held_bytes());
+        let bytes = entry.bytes();
         let result = change(entry);
         self.bytes = self.bytes - bytes + entry.bytes();
-        self.held_bytes = self.held_bytes - held_bytes + entry.held_bytes();
         Some(result)
     }
 
-    pub fn close(&mut self, id: &str) {
-        if let Ok(found) = self.entries.find_entry(self.hash(id), |entry| entry.id == id) {
-            let (entry, _) = found.remove();
-            self.bytes -= entry.bytes();
-            self.held_bytes -= entry.held_bytes();
+    /// Lets a post that has been written rest, or closes its entry.
+    pub fn put_to_rest(&mut self, id: &str, stored: Stored) {
+        self.change(id, |entry| {
+            (entry.gain, entry.is_behind, entry.rest) = (Gain::default(), false, Some(0));
+            (entry.base, entry.base_bytes) = (stored.base, stored.bytes as u32);
+            entry.orders = Orders::of(&stored.correction);
+        });
+        if !self.can_spare(0) {
+            self.close_if_resting(id);
         }
     }
 
+    pub fn close_if_resting(&mut self, id: &str) {
+        let found = self.entries.find_entry(self.hash(id), |entry| entry.id == id && entry.rest.is_some());
+        self.bytes -= found.map_or(0, |found| found.remove().0.bytes());
+    }
+
+    /// Closes the entries that have rested for long.
+    pub fn age(&mut self) {
+        self.retain(|entry| {
+            entry.rest = entry.rest.map(|flushes| flushes + 1);
+            entry.rest <= Some(LONGEST_REST)
+        });
+    }
+
+    /// Lets go of everything that was stored.
     pub fn drop_bases(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.base = Base::Dropped);
-        self.bytes -= std::mem::take(&mut self.held_bytes);
+        self.retain(|entry| {
+            entry.base = Base::Dropped;
+            entry.rest.is_none()
+        });
+    }
+
+    fn retain(&mut self, mut keep: impl FnMut(&mut Entry) -> bool) {
+        self.entries.retain(|entry| {
+            self.bytes -= entry.bytes();
+            let is_kept = keep(entry);
+            self.bytes += if is_kept { entry.bytes() } else { 0 };
+            is_kept
+        });
     }
 }

@@ -43,7 +43,7 @@ impl Receipt {
             Receipt::Whole(digest) => Post::from_image(image)
                 .filter(|post| Digest::of(id, image) == digest || Digest::of(id, &post.to_image()) == digest),
             Receipt::Parked(digest) => {
-                Post::from_parked(&image.rest).filter(|_| Digest::of_rest(id, image) == digest)
+                Post::unpack(&image.rest).filter(|_| Digest::of_rest(id, image) == digest)
             }
         }
     }

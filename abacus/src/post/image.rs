@@ -1,34 +1,46 @@
 //! A post as Redis holds it. The format may change freely: a process trusts only images that it wrote itself.
 
+use std::borrow::Cow;
+
 use sketch::Sketch;
 
 use super::Post;
+use crate::Scope;
 use crate::row::{encode, read_sketch, write_sketch};
-use crate::stores::Image;
-use crate::tally::{Tally, VIEWS};
+use crate::stores::{Change, Image};
+use crate::tally::{Tally, VIEWERS, VIEWS};
 
 impl Post {
     /// Equal posts give equal images. A post with no views has none.
     pub fn to_image(&self) -> Image {
+        self.to_image_after(&[])
+    }
+
+    /// [`Post::to_image`], without encoding again the sketches that are in its `changes`.
+    pub fn to_image_after(&self, changes: &[Change]) -> Image {
         if self.life.sketches.iter().all(Sketch::is_empty) {
             return Image::default();
         }
         let life = Tally { sketches: Default::default(), sources: self.life.sources.clone(), ..self.life };
-        let is_plain =
-            (&self.correction, self.latest, &life) == (&Default::default(), None, &Tally::default());
-        let rest = if is_plain && self.periods.is_empty() { Vec::new() } else { self.to_rest() };
-        Image { sketches: self.life.sketches.each_ref().map(write_sketch), rest }
+        let is_plain = self.periods.is_empty()
+            && (&self.correction, self.latest, &life) == (&Default::default(), None, &Tally::default());
+        let rest = if is_plain { Vec::new() } else { self.write_rest(changes, Vec::with_capacity(256)) };
+        let sketches = [VIEWS, VIEWERS].map(|part| bytes_of(&Scope::LIFE, &self.life, part, changes).into());
+        Image { sketches, rest }
     }
 
-    /// An image whose `rest` ends in a copy of its sketches, which PFADD leaves as they are.
-    pub fn to_parked(&self) -> Image {
-        let sketches = self.life.sketches.each_ref().map(write_sketch);
-        Image { rest: sketches.iter().fold(self.to_rest(), |rest, bytes| append(bytes, rest)), sketches }
+    /// The whole post in one string, made from its `image`. That string also serves as the image's `rest`, where
+    /// PFADD leaves its copy of the sketches as it is.
+    pub fn pack(&self, image: &Image) -> Vec<u8> {
+        let mut packed = Vec::with_capacity(image.bytes() + 24);
+        packed.extend(&image.rest);
+        let packed = if packed.is_empty() { self.write_rest(&[], packed) } else { packed };
+        image.sketches.iter().fold(packed, |packed, sketch| append(sketch, packed))
     }
 
-    fn to_rest(&self) -> Vec<u8> {
-        let sketches = self.periods.iter().map(|(_, tally)| write_sketch(&tally.sketches[VIEWS]));
-        sketches.fold(encode(self, Vec::new()), |rest, bytes| append(&bytes, rest))
+    fn write_rest(&self, changes: &[Change], bytes: Vec<u8>) -> Vec<u8> {
+        let sketches = self.periods.iter().map(|(scope, tally)| bytes_of(scope, tally, VIEWS, changes));
+        sketches.fold(encode(self, bytes), |rest, sketch| append(&sketch, rest))
     }
 
     /// `None` for most junk, but not for all.
@@ -41,7 +53,7 @@ impl Post {
         Some(post)
     }
 
-    pub fn from_parked(mut rest: &[u8]) -> Option<Post> {
+    pub fn unpack(mut rest: &[u8]) -> Option<Post> {
         let mut post = Post::from_rest(&mut rest)?;
         post.life.sketches = [take_sketch(&mut rest)?, take_sketch(&mut rest)?];
         Some(post)
@@ -55,6 +67,14 @@ impl Post {
         }
         Some(post)
     }
+}
+
+fn bytes_of<'a>(scope: &Scope, tally: &Tally, part: usize, changes: &'a [Change]) -> Cow<'a, [u8]> {
+    let written = changes.iter().find_map(|change| match change {
+        Change::Put(row) if row.scope == *scope => Some(&row.sketches[part]),
+        _ => None,
+    });
+    written.map_or_else(|| write_sketch(&tally.sketches[part]).into(), Cow::from)
 }
 
 fn append(sketch: &[u8], rest: Vec<u8>) -> Vec<u8> {

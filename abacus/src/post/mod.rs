@@ -75,13 +75,15 @@ impl Post {
         }
     }
 
-    /// Adds to the totals, and returns the registers that rose.
-    pub fn add_to_life(&mut self, gain: &Gain) -> [Vec<Register>; 2] {
-        let mut raised = [Vec::new(), Vec::new()];
+    /// Adds to the totals, and reports each register that rose, with its sketch.
+    pub fn add_to_life(&mut self, gain: &Gain, mut raised: impl FnMut(usize, Register)) {
         for (part, gained) in gain.views().map(|views| (VIEWS, views)).chain([(VIEWERS, &gain.viewers)]) {
-            self.life.add(part, gained, |register| raised[part].push(register));
+            self.life.add(part, gained, |register| raised(part, register));
         }
-        raised
+    }
+
+    pub fn is_dense(&self) -> bool {
+        self.life.sketches[VIEWERS].is_dense()
     }
 
     /// Adds to hours and days, each of which the post [knows](Post::knows).
@@ -159,12 +161,5 @@ impl Post {
             self.periods.truncate(RECENT_PERIODS);
             self.periods.sort_by(|(a, _), (b, _)| a.cmp(b));
         }
-    }
-
-    /// The memory that this takes in a box.
-    pub fn bytes(&self) -> usize {
-        let periods = self.periods.iter().map(|(scope, tally)| scope.community.len() + tally.heap_bytes());
-        let list = self.periods.capacity() * size_of::<(Scope, Tally)>();
-        size_of::<Post>() + self.life.heap_bytes() + list + periods.sum::<usize>()
     }
 }

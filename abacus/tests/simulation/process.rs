@@ -11,14 +11,14 @@ use crate::world::World;
 
 pub const KEY: HashKey = HashKey([7; 16]);
 
-pub fn setup(writer: i64, partitions: usize, most_held_bytes: usize) -> Setup {
+pub fn setup(writer: i64, partitions: usize, spare_bytes: usize) -> Setup {
     Setup {
         key: KEY,
         detail: Detail { history: true, top: true },
         writer,
         partitions,
         most_bytes: 1 << 20,
-        most_held_bytes,
+        spare_bytes,
     }
 }
 

@@ -17,6 +17,8 @@ const HEADER_BYTES: usize = 16;
 pub const MAX_BYTES: usize = HEADER_BYTES + REGISTERS * 6 / 8;
 /// Where Redis turns a sketch dense by default, because adding to a sparse one scans it.
 const MAX_SPARSE_BYTES: usize = 3000;
+/// More hardly ever fit those bytes, so they are not tried.
+const MAX_SPARSE_REGISTERS: u16 = 2000;
 const MAX_SPARSE_RANK: u8 = 32;
 
 const DENSE: u8 = 0;
@@ -50,9 +52,9 @@ impl Sketch {
 
     /// Bytes for `SET`. Equal sketches give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        // A byte of a sparse body holds four registers at most.
-        let may_be_sparse =
-            |table: &[u8]| table.iter().filter(|&&rank| rank != 0).count() <= 4 * MAX_SPARSE_BYTES;
+        let may_be_sparse = |table: &[u8]| {
+            table.iter().map(|&rank| u16::from(rank != 0)).sum::<u16>() <= MAX_SPARSE_REGISTERS
+        };
         match &self.0 {
             Form::Table(table) if !may_be_sparse(&table[..]) => write_dense(&table[..]),
             Form::Table(table) => write_sparse(&self.registers()).unwrap_or_else(|| write_dense(&table[..])),
@@ -116,16 +118,19 @@ fn read_sparse(body: &[u8]) -> Result<Sketch, Damaged> {
             break;
         }
     }
-    if index == REGISTERS { Ok(Sketch(Form::List(list))) } else { Err(Damaged::Length) }
+    if index == REGISTERS { Ok(Sketch(Form::List(list.into()))) } else { Err(Damaged::Length) }
 }
 
 /// None if the sketch does not fit the sparse form.
 fn write_sparse(registers: &[Register]) -> Option<Vec<u8>> {
-    let mut bytes = header(SPARSE, MAX_SPARSE_BYTES.min(HEADER_BYTES + 3 * registers.len() + 2));
+    if registers.len() > MAX_SPARSE_REGISTERS.into() {
+        return None;
+    }
+    let mut bytes = header(SPARSE, HEADER_BYTES + 3 * registers.len() + 2);
     let mut index = 0;
     for run in registers.chunk_by(|a, b| a.index() + 1 == b.index() && a.rank() == b.rank()) {
         let first = run[0];
-        if first.rank() > MAX_SPARSE_RANK || bytes.len() > MAX_SPARSE_BYTES {
+        if first.rank() > MAX_SPARSE_RANK {
             return None;
         }
         write_zeros(&mut bytes, first.index() - index);

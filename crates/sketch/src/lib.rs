@@ -17,6 +17,8 @@ mod register;
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
+
 pub use format::{Damaged, MAX_BYTES};
 pub use register::Register;
 
@@ -26,6 +28,8 @@ pub const REGISTERS: usize = 1 << 14;
 /// A list of this many registers takes as much memory as the whole table.
 const LONGEST_LIST: usize = REGISTERS / size_of::<Register>();
 
+/// Most posts gain only a few registers between flushes, and those take no allocation.
+type List = SmallVec<[Register; 4]>;
 type Table = [u8; REGISTERS];
 
 /// An estimate of how many distinct elements were added, in 16 KB of memory at most.
@@ -35,15 +39,15 @@ pub struct Sketch(Form);
 #[derive(Clone, Debug)]
 enum Form {
     /// Registers as they came, so that adding is one push. Readers sort them, and keep each index's highest.
-    List(Vec<Register>),
+    List(List),
     /// Every register's rank, by index.
     Table(Box<Table>),
 }
 
 impl Sketch {
-    /// Adds the element that `register` stands for. False means that the sketch surely did not change.
+    /// Adds the element that `register` stands for.
     #[inline]
-    pub fn add(&mut self, register: Register) -> bool {
+    pub fn add(&mut self, register: Register) {
         match &mut self.0 {
             Form::Table(table) => raise(table, register),
             Form::List(list) => {
@@ -51,34 +55,44 @@ impl Sketch {
                 if list.len() >= LONGEST_LIST {
                     self.0 = Form::Table(table_of(list));
                 }
-                true
             }
         }
     }
 
     /// Makes this the union of both sketches, and reports each register that `other` raised.
     pub fn merge(&mut self, other: &Sketch, mut raised: impl FnMut(Register)) {
-        let theirs = other.registers();
-        if let Form::List(list) = &self.0
-            && list.len() + theirs.len() >= LONGEST_LIST
+        if let Form::List(ours) = &self.0
+            && !matches!(&other.0, Form::List(theirs) if ours.len() + theirs.len() < LONGEST_LIST)
         {
-            self.0 = Form::Table(table_of(list));
+            self.0 = Form::Table(table_of(ours));
         }
-        match &mut self.0 {
-            Form::Table(table) => theirs.iter().copied().filter(|&new| raise(table, new)).for_each(raised),
-            Form::List(list) => {
+        match (&mut self.0, &other.0) {
+            (Form::Table(table), theirs) => {
+                let is_higher = |new: &Register| table[new.index()] < new.rank();
+                let mut higher: List = match theirs {
+                    Form::List(list) => list.iter().copied().filter(is_higher).collect(),
+                    Form::Table(theirs) => registers_in(theirs).filter(is_higher).collect(),
+                };
+                settle(&mut higher);
+                higher.iter().for_each(|&new| raise(table, new));
+                higher.into_iter().for_each(raised);
+            }
+            (Form::List(list), _) => {
                 settle(list);
-                let mut union = Vec::with_capacity(list.len() + theirs.len());
-                let mut ours = list.iter().copied().peekable();
+                let theirs = other.registers();
+                let (mut union, mut ours) = (List::with_capacity(list.len() + theirs.len()), &list[..]);
                 for &new in theirs.iter() {
-                    union.extend(std::iter::from_fn(|| ours.next_if(|old| old.index() < new.index())));
-                    let old = ours.next_if(|old| old.index() == new.index());
+                    let lower;
+                    (lower, ours) = ours.split_at(ours.partition_point(|old| old.index() < new.index()));
+                    union.extend_from_slice(lower);
+                    let old = ours.first().copied().filter(|old| old.index() == new.index());
                     if old < Some(new) {
                         raised(new);
+                        union.push(new);
+                        ours = &ours[usize::from(old.is_some())..];
                     }
-                    union.push(old.map_or(new, |old| old.max(new)));
                 }
-                union.extend(ours);
+                union.extend_from_slice(ours);
                 *list = union;
             }
         }
@@ -91,12 +105,9 @@ impl Sketch {
             Form::List(list) => {
                 let mut list = list.clone();
                 settle(&mut list);
-                Cow::Owned(list)
+                Cow::Owned(list.into_vec())
             }
-            Form::Table(table) => {
-                let set = table.iter().enumerate().filter(|(_, rank)| **rank != 0);
-                set.map(|(index, &rank)| Register::new(index, rank)).collect()
-            }
+            Form::Table(table) => registers_in(table).collect(),
         }
     }
 
@@ -108,6 +119,11 @@ impl Sketch {
         }
     }
 
+    /// Whether it is held as a table, as a sketch is that was read from Redis's dense form.
+    pub fn is_dense(&self) -> bool {
+        matches!(self.0, Form::Table(_))
+    }
+
     pub fn is_empty(&self) -> bool {
         matches!(&self.0, Form::List(list) if list.is_empty())
     }
@@ -115,17 +131,20 @@ impl Sketch {
     /// The memory that this sketch holds on the heap.
     pub fn heap_bytes(&self) -> usize {
         match &self.0 {
-            Form::List(list) => list.capacity() * size_of::<Register>(),
+            Form::List(list) if list.spilled() => list.capacity() * size_of::<Register>(),
+            Form::List(_) => 0,
             Form::Table(_) => REGISTERS,
         }
     }
 }
 
-fn raise(table: &mut Table, register: Register) -> bool {
+fn raise(table: &mut Table, register: Register) {
     let rank = &mut table[register.index()];
-    let raised = *rank < register.rank();
     *rank = register.rank().max(*rank);
-    raised
+}
+
+fn registers_in(table: &Table) -> impl Iterator<Item = Register> {
+    table.iter().enumerate().filter(|(_, rank)| **rank != 0).map(|(index, &rank)| Register::new(index, rank))
 }
 
 fn table_of(list: &[Register]) -> Box<Table> {
@@ -137,10 +156,11 @@ fn table_of(list: &[Register]) -> Box<Table> {
 }
 
 fn is_settled(list: &[Register]) -> bool {
-    list.is_sorted_by(|a, b| a.index() < b.index())
+    // With no early exit, many pairs are compared at once.
+    list.windows(2).fold(true, |all, pair| all & (pair[0].index() < pair[1].index()))
 }
 
-fn settle(list: &mut Vec<Register>) {
+fn settle(list: &mut List) {
     if !is_settled(list) {
         list.sort_unstable();
         list.dedup_by(|higher, kept| {
@@ -155,7 +175,7 @@ fn settle(list: &mut Vec<Register>) {
 
 impl Default for Sketch {
     fn default() -> Self {
-        Sketch(Form::List(Vec::new()))
+        Sketch(Form::List(List::new()))
     }
 }
 
