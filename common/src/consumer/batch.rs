@@ -7,8 +7,8 @@ use rdkafka::error::RDKafkaErrorCode;
 use crate::kafka::Record;
 
 /// A batch takes no more after it has this many records, or bytes.
-const FULL_RECORDS: usize = 16_384;
-const FULL_BYTES: usize = 6 << 20;
+const FULL_RECORDS: usize = 8192;
+const FULL_BYTES: usize = 4 << 20;
 
 /// A topic's place in [`Plan::topics`](super::Plan::topics), and a partition of it.
 pub(super) type Partition = (usize, i32);

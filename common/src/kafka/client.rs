@@ -64,9 +64,9 @@ const FOR_CONSUMERS: Options = &[
     ("check.crcs", "true"),
     // Fetch sizes count compressed bytes, and each record costs some 300 more once it is queued.
     ("message.max.bytes", "262144"),
-    ("fetch.max.bytes", "1048576"),
-    ("max.partition.fetch.bytes", "262144"),
-    ("queued.min.messages", "16384"),
+    ("fetch.max.bytes", "524288"),
+    ("max.partition.fetch.bytes", "131072"),
+    ("queued.min.messages", "8192"),
     ("queued.max.messages.kbytes", "8192"),
     ("fetch.queue.backoff.ms", "5"),
     ("fetch.wait.max.ms", "100"),
@@ -74,7 +74,7 @@ const FOR_CONSUMERS: Options = &[
 const FOR_PRODUCERS: Options = &[
     ("compression.type", "lz4"),
     ("linger.ms", "20"),
-    ("queue.buffering.max.messages", "30000"),
+    ("queue.buffering.max.messages", "20000"),
     // More than the largest dead letter.
     ("queue.buffering.max.kbytes", "24576"),
     ("request.timeout.ms", "10000"),

@@ -1,8 +1,8 @@
 package bench;
 
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
@@ -16,7 +16,8 @@ final class Arrivals {
 
   private final ScheduledExecutorService thread = Executors.newSingleThreadScheduledExecutor();
   private final Map<String, Long> sentAt = new ConcurrentHashMap<>();
-  private final List<Double> millis = new ArrayList<>();
+  /** By when each was sent. */
+  private final Map<Long, Double> millis = new TreeMap<>();
   private final Future<?> polling;
 
   /** {@code viewed} picks the posts that the store has a view of. */
@@ -38,11 +39,20 @@ final class Arrivals {
     }
   }
 
-  /** Waits for the last probes, stops polling, and gives the delays of all but the first, which waited for start-up. */
+  /**
+   * Waits for the last probes, stops polling, and gives their delays. The first waited for start-up. The rest of the
+   * first half met servers that were still compiling and had no post, so they are reported apart.
+   */
   Line finish() throws Exception {
     await();
     thread.shutdown();
-    double[] sorted = millis.stream().skip(1).mapToDouble(delay -> delay).sorted().toArray();
+    List<Double> delays = List.copyOf(millis.values());
+    int half = delays.size() / 2;
+    return summary(delays.subList(half, delays.size())).object("first_half", summary(delays.subList(1, half)));
+  }
+
+  private static Line summary(List<Double> delays) {
+    double[] sorted = delays.stream().mapToDouble(delay -> delay).sorted().toArray();
     return new Line().whole("probes", sorted.length).whole("p50", percentile(sorted, 0.5))
         .whole("p99", percentile(sorted, 0.99)).whole("max", percentile(sorted, 1));
   }
@@ -50,7 +60,7 @@ final class Arrivals {
   private void poll(UnaryOperator<List<String>> viewed) {
     if (sentAt.isEmpty()) return;
     for (String post : viewed.apply(List.copyOf(sentAt.keySet()))) {
-      millis.add((System.nanoTime() - sentAt.get(post)) / 1e6);
+      millis.put(sentAt.get(post), (System.nanoTime() - sentAt.get(post)) / 1e6);
       sentAt.remove(post);
     }
   }
