@@ -9,6 +9,9 @@ use crate::Scope;
 use crate::post::{Damage, Post};
 use crate::stores::{Cache, Change, Image, Store, Update};
 
+/// So small a base takes less memory than its entry does.
+const ALWAYS_HELD_BYTES: usize = 80;
+
 pub struct Wanted<'a> {
     pub id: &'a str,
     /// The hours and days that are needed besides the totals.
@@ -72,7 +75,9 @@ impl<C: Cache, S: Store> Engine<C, S> {
     pub(super) fn hold(&mut self, id: &str, post: &Post, image: &Image) -> bool {
         let base = match post {
             _ if *post == Post::default() => Base::New,
-            _ if self.pending.can_spare(image.bytes()) => Base::Held(post.pack(image).into()),
+            _ if image.bytes() <= ALWAYS_HELD_BYTES || self.pending.can_spare(image.bytes()) => {
+                Base::Held(post.pack(image).into())
+            }
             _ => Base::Dropped,
         };
         let is_held = !matches!(base, Base::Dropped);

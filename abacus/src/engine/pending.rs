@@ -98,7 +98,7 @@ pub struct Pending {
     entries: HashTable<Box<Entry>>,
     seed: u64,
     bytes: usize,
-    /// Past this many bytes in all, no base is held and no post rests.
+    /// Past this many bytes in all, no post rests, and only the smallest bases are held.
     spare_bytes: usize,
 }
 

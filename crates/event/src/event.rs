@@ -168,17 +168,21 @@ impl<'m, 'a> Event<'m, 'a> {
         self.mapping.places(role).iter().find_map(|place| accept(self.at(place)?))
     }
 
-    #[inline]
+    #[inline(always)]
     fn at(&self, place: &Place) -> Option<Cow<'a, str>> {
         let text = match place {
             Place::Body(slot) => self.found.text(*slot)?,
-            Place::Header(wanted) => text_of_bytes(
-                self.record.headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted))?.1,
-            ),
+            Place::Header(name) => self.header(name)?,
             Place::Key => text_of_bytes(self.record.key?),
             Place::Timestamp => self.received()?.to_string().into(),
         };
         (!text.is_empty()).then_some(text)
+    }
+
+    fn header(&self, wanted: &str) -> Option<Cow<'a, str>> {
+        Some(text_of_bytes(
+            self.record.headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted))?.1,
+        ))
     }
 }
 

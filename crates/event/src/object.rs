@@ -8,9 +8,6 @@ use serde_json::value::RawValue;
 use crate::value::unquote;
 use crate::{Invalid, MAX_DEPTH, MAX_EVENT_BYTES};
 
-/// The top-level fields that Nazar sets, in place of any that the raw event has.
-pub(crate) const RESERVED: [&str; 2] = ["countable", "nazar"];
-
 const JSON_SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 /// A valid JSON object, from its opening brace to its closing one.
@@ -28,7 +25,7 @@ impl Object<'_> {
         if self.has_reserved {
             out.push(b'{');
             let copied = for_each_member(self.text, |key, value| {
-                if !RESERVED.contains(&&*unquote(key)) {
+                if !is_reserved(&unquote(key)) {
                     [key, ":", value, ","].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
                 }
             });
@@ -41,6 +38,12 @@ impl Object<'_> {
             }
         }
     }
+}
+
+/// Whether Nazar sets this top-level field, in place of any that the raw event has.
+#[inline]
+pub(crate) fn is_reserved(name: &str) -> bool {
+    matches!(name, "countable" | "nazar")
 }
 
 /// The part of a value that should be an object. Its syntax is checked when its paths are read.

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use smallvec::{SmallVec, smallvec};
 
 use crate::Invalid;
-use crate::object::{Object, RESERVED};
+use crate::object::{Object, is_reserved};
 use crate::value::{has_backslash, text_of, unquote};
 
 /// Where the value of a wanted path is put.
@@ -21,7 +21,7 @@ pub(crate) struct Slot(usize);
 /// The raw JSON found at each wanted path.
 #[derive(Debug, Default)]
 pub(crate) struct Found<'a> {
-    values: SmallVec<[&'a str; 12]>,
+    values: SmallVec<[&'a str; 8]>,
     /// Anywhere in the event. Most have none, so their strings need no second look.
     has_escapes: bool,
 }
@@ -83,7 +83,10 @@ impl Paths {
 impl Node {
     #[inline]
     fn child(&self, step: &str) -> Option<&Node> {
-        self.children.iter().find(|(name, _)| name == step).map(|(_, child)| child)
+        // Names are short, so a loop that stops at the first difference beats a call to compare them.
+        let is_step =
+            |name: &str| name.len() == step.len() && name.bytes().zip(step.bytes()).all(|(a, b)| a == b);
+        self.children.iter().find(|(name, _)| is_step(name)).map(|(_, child)| child)
     }
 }
 
@@ -110,11 +113,20 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// Looks ahead from a key, because serde cannot ask what a value is without decoding it.
-    fn leads_to_container(&self, key: &str) -> bool {
-        let closing_quote = key.as_ptr().addr() + key.len() - self.text.as_ptr().addr();
-        let mut rest = self.text.as_bytes()[closing_quote + 1..].iter();
-        matches!(rest.find(|byte| **byte != b':' && !byte.is_ascii_whitespace()), Some(b'{' | b'['))
+    /// Where a part of the text starts.
+    #[inline]
+    fn offset_of(&self, part: &str) -> usize {
+        part.as_ptr().addr() - self.text.as_ptr().addr()
+    }
+
+    /// The first byte of a key's value, because serde cannot ask what a value is without decoding it.
+    #[inline]
+    fn look_past(&self, key: &str) -> Option<u8> {
+        let after_quote = self.offset_of(key) + key.len() + 1;
+        self.text.as_bytes()[after_quote..]
+            .iter()
+            .copied()
+            .find(|byte| *byte != b':' && !byte.is_ascii_whitespace())
     }
 
     /// Of two equal keys the last wins, with everything under it.
@@ -166,7 +178,7 @@ impl<'a> Visitor<'a> for Descent<'_, 'a> {
     fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
         let pass = self.pass;
         while let Some((key, name)) = pass.next_key(&mut members)? {
-            pass.has_reserved |= self.is_top && RESERVED.contains(&&*name);
+            pass.has_reserved |= self.is_top && is_reserved(&name);
             let Some(node) = self.node.child(&name) else {
                 members.next_value::<IgnoredAny>()?;
                 continue;
@@ -174,10 +186,17 @@ impl<'a> Visitor<'a> for Descent<'_, 'a> {
             if !node.children.is_empty() {
                 pass.forget_under(node);
             }
-            if node.slot.is_none() && pass.leads_to_container(key) {
-                members.next_value_seed(Descent { node, is_top: false, pass })?;
-            } else {
-                pass.keep(node, members.next_value::<&RawValue>()?.get())?;
+            match pass.look_past(key) {
+                Some(b'{' | b'[') if node.slot.is_none() => {
+                    members.next_value_seed(Descent { node, is_top: false, pass })?;
+                }
+                // Serde gives a string's content in half the time that it takes over a raw value.
+                Some(b'"') if !pass.found.has_escapes => {
+                    let content: &str = members.next_value()?;
+                    let (text, start) = (pass.text, pass.offset_of(content));
+                    pass.keep(node, &text[start - 1..=start + content.len()])?;
+                }
+                _ => pass.keep(node, members.next_value::<&RawValue>()?.get())?,
             }
         }
         Ok(())

@@ -39,8 +39,7 @@ impl Ledger for MemoryLedger {
     }
 
     async fn claim(&mut self, book: &Book, claims: &[Claim]) -> Result<Vec<bool>, Infallible> {
-        let book = self.open(book);
-        Ok(claims.iter().map(|claim| book.claim(claim)).collect())
+        Ok(self.open(book).claim_all(claims))
     }
 
     async fn release(&mut self, book: &Book, claims: &[Claim]) -> Result<(), Infallible> {
@@ -83,6 +82,22 @@ fn key_and_record(claim: &Claim) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(&claim.key.to_le_bytes(), claim.record)
 }
 
+/// A repeat's standing among the holders of its key, each with its slice.
+#[inline]
+fn among(claim: &Claim, window: Millis, holders: [Option<(i64, &Holder)>; 3]) -> Standing {
+    let mut room = 1;
+    for (slice, holder) in holders.into_iter().flatten() {
+        let time = slice * window + Millis::from(holder.since_slice_start);
+        if (time - claim.time).abs() < window {
+            if holder.record == short_record(claim) {
+                return Standing::Held;
+            }
+            room = 0;
+        }
+    }
+    Standing::Room(room)
+}
+
 impl MemoryBook {
     pub fn new(book: &Book) -> Self {
         Self { window: book.window, kind: book.kind, holders: HashMap::new(), tallies: HashMap::new() }
@@ -92,20 +107,8 @@ impl MemoryBook {
         let (key, slice) = (claim.short_key(), claim.time / self.window);
         match self.kind {
             Kind::Repeat => {
-                let mut room = 1;
-                for slice in [slice, slice - 1, slice + 1] {
-                    let Some(holder) = self.holders.get(&slice).and_then(|keys| keys.get(&key)) else {
-                        continue;
-                    };
-                    let time = slice * self.window + Millis::from(holder.since_slice_start);
-                    if (time - claim.time).abs() < self.window {
-                        if holder.record == short_record(claim) {
-                            return Standing::Held;
-                        }
-                        room = 0;
-                    }
-                }
-                Standing::Room(room)
+                let holder = |slice| Some((slice, self.holders.get(&slice)?.get(&key)?));
+                among(claim, self.window, [slice, slice - 1, slice + 1].map(holder))
             }
             Kind::Limit { max } => match self.tallies.get(&slice) {
                 Some(tally) if tally.holders.contains(&key_and_record(claim)) => Standing::Held,
@@ -117,25 +120,48 @@ impl MemoryBook {
         }
     }
 
-    pub fn claim(&mut self, claim: &Claim) -> bool {
-        let (key, slice) = (claim.short_key(), claim.time / self.window);
-        match (self.standing(claim), self.kind) {
-            (Standing::Room(0), _) => return false,
-            (Standing::Held, _) => {}
-            (Standing::Room(_), Kind::Repeat) => {
-                let holder = Holder {
-                    since_slice_start: (claim.time % self.window) as u32,
-                    record: short_record(claim),
-                };
-                self.holders.entry(slice).or_default().insert(key, holder);
-            }
-            (Standing::Room(_), Kind::Limit { .. }) => {
-                let tally = self.tallies.entry(slice).or_default();
-                tally.holders.insert(key_and_record(claim));
-                *tally.taken.entry(key).or_default() += 1;
-            }
+    pub fn claim_all(&mut self, claims: &[Claim]) -> Vec<bool> {
+        let (mut granted, window) = (Vec::with_capacity(claims.len()), self.window);
+        for claims in claims.chunk_by(|a, b| a.time / window == b.time / window) {
+            self.claim_in_one_slice(claims, |is_granted| granted.push(is_granted));
         }
-        true
+        granted
+    }
+
+    /// With the slice's tables found beforehand, the loop is so short that the processor waits for several
+    /// keys at once.
+    pub fn claim_in_one_slice(&mut self, claims: &[Claim], mut answer: impl FnMut(bool)) {
+        let slice = claims[0].time / self.window;
+        if self.kind != Kind::Repeat {
+            return claims.iter().for_each(|claim| answer(self.claim_under_limit(claim, slice)));
+        }
+        self.holders.entry(slice).or_default();
+        let [Some(own), earlier, later] = self.holders.get_disjoint_mut([&slice, &(slice - 1), &(slice + 1)])
+        else {
+            unreachable!("the slice's table was just made")
+        };
+        for claim in claims {
+            let key = claim.short_key();
+            let tables =
+                [(slice, Some(&*own)), (slice - 1, earlier.as_deref()), (slice + 1, later.as_deref())];
+            let standing =
+                among(claim, self.window, tables.map(|(slice, keys)| Some((slice, keys?.get(&key)?))));
+            if standing == Standing::Room(1) {
+                let since_slice_start = (claim.time - slice * self.window) as u32;
+                own.insert(key, Holder { since_slice_start, record: short_record(claim) });
+            }
+            answer(standing != Standing::Room(0));
+        }
+    }
+
+    fn claim_under_limit(&mut self, claim: &Claim, slice: i64) -> bool {
+        let standing = self.standing(claim);
+        if let Standing::Room(1..) = standing {
+            let tally = self.tallies.entry(slice).or_default();
+            tally.holders.insert(key_and_record(claim));
+            *tally.taken.entry(claim.short_key()).or_default() += 1;
+        }
+        standing != Standing::Room(0)
     }
 
     fn release(&mut self, claim: &Claim) {
