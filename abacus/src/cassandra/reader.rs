@@ -43,8 +43,11 @@ pub(super) fn counts(views: Option<i64>, viewers: Option<i64>) -> Counts {
 
 /// The start and the views of each hour that has any, newest first.
 pub async fn history(cassandra: &Cassandra, post: &str) -> Result<Vec<(Millis, u64)>, Fault> {
-    let rows = cassandra.query::<(CqlTimestamp, i64)>(HISTORY, (post,)).await?;
-    Ok(rows.into_iter().map(|(hour, views)| (hour.0, views as u64)).collect())
+    Ok(hours(cassandra.query(HISTORY, (post,)).await?).collect())
+}
+
+pub(super) fn hours(rows: Vec<(CqlTimestamp, i64)>) -> impl Iterator<Item = (Millis, u64)> {
+    rows.into_iter().map(|(start, views)| (start.0, views as u64))
 }
 
 /// Posts and their views, busiest first.

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use common::Fault;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use scylla::statement::prepared::PreparedStatement;
-use scylla::value::CqlTimestamp;
 use tokio::sync::Mutex;
 
 use super::batches::Writes;
@@ -117,14 +116,11 @@ impl Store for Tables {
         let link = self.link().await?;
         let (views, viewers, stamp): (_, _, Option<i64>) =
             link.cassandra.select(&link.totals, (post,)).await?.pop().unwrap_or_default();
-        let hours: Vec<(CqlTimestamp, i64)> = link.cassandra.select(&link.hours, (post,)).await?;
+        let hours = reader::hours(link.cassandra.select(&link.hours, (post,)).await?);
         Ok(Published {
             counts: reader::counts(views, viewers),
             generation: Stamp(stamp.unwrap_or(0)).generation(),
-            hours: hours
-                .into_iter()
-                .map(|(hour, views)| ((hour.0 / HOUR_MILLIS) as Hour, views as u64))
-                .collect(),
+            hours: hours.map(|(start, views)| ((start / HOUR_MILLIS) as Hour, views)).collect(),
         })
     }
 

@@ -1,21 +1,16 @@
-//! Writes each post that is due: to Redis, to Cassandra, and then to the lists.
+//! A flush, step by step: which posts are written next, and what becomes of them afterwards.
 
 use common::Fault;
 use common::kafka::partition_of;
 use compact_str::CompactString;
 use event::flagged::Command;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use smallvec::SmallVec;
 
 use super::Engine;
 use super::due::Due;
-use super::lists::Offers;
 use super::load::Wanted;
-use super::pending::{Base, Entry, Stored};
-use super::receipts::Digest;
-use crate::list::Listed;
-use crate::post::Post;
-use crate::stores::{Cache, Image, Store, Update};
+use super::pending::Entry;
+use crate::stores::{Cache, Store};
 use crate::{Hour, Scope};
 
 /// A step takes no more posts once it has this many, or about this many bytes of them.
@@ -25,13 +20,8 @@ const STEP_BYTES: usize = 4 << 20;
 const LIVE_STEP_POSTS: usize = 250;
 /// Lists wait for the end of the flush, unless they take this much.
 const MOST_OFFER_BYTES: usize = 16 << 20;
-const LOOKUPS_IN_FLIGHT: usize = 64;
 /// A write reloads this many hours at most.
 const RELOADS_PER_WRITE: usize = 40;
-/// A larger post rests in Redis only. Fetching one costs about the same at any size, so memory goes to the small.
-const MOST_RESTING_BYTES: usize = 2048;
-/// Serial numbers stay where stamps are exact.
-const LAST_SERIAL: u64 = 1 << 30;
 
 /// A post that this flush has written, in case it turns out to have another owner.
 pub struct Written {
@@ -134,117 +124,5 @@ impl<C: Cache, S: Store> Engine<C, S> {
         scopes.sort_unstable();
         scopes.dedup();
         scopes
-    }
-
-    /// After a fault the entries keep their gains but not their bases, since a write may have landed.
-    async fn write(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Stored>, Fault> {
-        let is_fetched = |id| self.pending.get(id).is_some_and(|entry| matches!(entry.base, Base::Dropped));
-        let fetched: Vec<_> = wanted.iter().map(|wanted| is_fetched(wanted.id)).collect();
-        let mut posts = self.load(wanted).await?;
-        let mut removed = Vec::new();
-        // Where Redis has just shown the post as it was loaded: the registers that it lacks. Redis scans a sparse
-        // sketch for each element that it adds, so for those a SET costs it less.
-        let mut additions = Vec::new();
-        for ((&Wanted { id, .. }, post), is_fetched) in wanted.iter().zip(&mut posts).zip(fetched) {
-            let is_cached = self.receipts.forget(id) && is_fetched;
-            let mut raised = (is_cached && post.is_dense()).then(<[Vec<_>; 2]>::default);
-            let (era, detail) = (post.correction().era(), self.setup.detail);
-            self.pending.change(id, |entry| {
-                if entry.correction().era() < era {
-                    // Another owner has removed the post, and these views were taken in without knowing it.
-                    entry.gain = Default::default();
-                    entry.orders().correction = post.correction().clone();
-                }
-                post.correct(&entry.correction());
-                post.add_to_periods(&entry.gain, detail);
-                post.add_to_life(&entry.gain, |part, it| {
-                    raised.iter_mut().for_each(|all| all[part].push(it))
-                });
-            });
-            let is_removed = post.correction().era() > era;
-            removed.extend(is_removed.then_some((id, post.correction().era())));
-            additions.push(raised.filter(|_| !is_removed));
-        }
-        self.strike(&removed).await?;
-        self.confirm(wanted, &mut posts).await?;
-
-        if self.serial >= LAST_SERIAL {
-            self.change_writer();
-        }
-        self.serial += 1;
-        let (mut writes, mut images, mut listings) = (Vec::new(), Vec::new(), Vec::new());
-        let mut stored = Vec::with_capacity(wanted.len());
-        for (Wanted { id, scopes }, mut post) in wanted.iter().zip(posts) {
-            let changes = post.take_changes(self.setup.writer, self.serial);
-            // Changed or not: the last owner may have stopped between the post and its lists.
-            let era = post.correction().era();
-            listings.extend(
-                post.days().map(|(day, views)| (day.clone(), Listed { post: (*id).into(), views, era })),
-            );
-            post.keep_recent(scopes);
-            let image = post.to_image_after(&changes);
-            let is_small = image.bytes() <= MOST_RESTING_BYTES;
-            let base = if is_small { Base::Held(post.pack(&image).into()) } else { Base::Dropped };
-            stored.push(Stored { base, bytes: image.bytes(), correction: post.correction().clone() });
-            images.push((*id, image));
-            writes.extend((!changes.is_empty()).then_some((*id, changes)));
-        }
-        let viewed = images.iter().filter(|(_, image)| *image != Image::default());
-        let receipts: Vec<_> = viewed.map(|(id, image)| (*id, Digest::of(id, image))).collect();
-
-        // Redis is first, so that waiting for it does not write Cassandra over and over.
-        self.mirror(images, additions).await?;
-        if !writes.is_empty() {
-            self.store.write(&writes).await?;
-        }
-        self.metrics.posts_written.inc_by(writes.len() as u64);
-        receipts.into_iter().for_each(|(id, digest)| self.receipts.insert(id, digest));
-        listings.into_iter().for_each(|(day, listed)| self.offers.push(&day, listed));
-        Ok(stored)
-    }
-
-    /// Takes posts off their lists. That comes before the rows are erased, since only they tell which lists.
-    async fn strike(&mut self, removed: &[(&str, crate::Generation)]) -> Result<(), Fault> {
-        let lookups = stream::iter(removed).map(|(id, _)| self.store.days(id));
-        let stored: Vec<_> = lookups.buffered(LOOKUPS_IN_FLIGHT).try_collect().await?;
-        let mut strikes = Offers::default();
-        for (&(id, era), stored) in removed.iter().zip(stored) {
-            let orders = self.pending.get(id).and_then(|entry| entry.orders.as_ref());
-            for day in stored.iter().chain(orders.iter().flat_map(|orders| &orders.struck)) {
-                strikes.push(day, Listed { post: id.into(), views: 0, era });
-            }
-        }
-        while !strikes.is_empty() {
-            strikes.write_some(&self.store).await?;
-        }
-        Ok(())
-    }
-
-    /// A replay changes no sketch, so it writes nothing unless the counts are not what the sketches say.
-    async fn confirm(&self, wanted: &[Wanted<'_>], posts: &mut [Post]) -> Result<(), Fault> {
-        let unconfirmed =
-            wanted.iter().zip(posts).filter_map(|(it, post)| post.is_unconfirmed().then_some((it.id, post)));
-        let checks = stream::iter(unconfirmed).map(|(id, post)| async move {
-            post.confirm(&self.store.published(id).await?);
-            Ok(())
-        });
-        checks.buffer_unordered(LOOKUPS_IN_FLIGHT).try_collect().await
-    }
-
-    /// Adds to Redis's sketches where they are known to be sound, and replaces them elsewhere.
-    async fn mirror(
-        &mut self,
-        mut images: Vec<(&str, Image)>,
-        additions: Vec<Option<[Vec<sketch::Register>; 2]>>,
-    ) -> Result<(), Fault> {
-        let updates = images.iter_mut().zip(additions).map(|((id, image), registers)| match registers {
-            Some(registers) => (*id, Update::Add { registers, rest: Some(image.rest.clone()) }),
-            None => (*id, Update::Replace(std::mem::take(image))),
-        });
-        let found = self.update_cache(&updates.collect::<Vec<_>>()).await?;
-        let missed = images.into_iter().zip(found).filter(|(_, found)| !found);
-        self.update_cache(&missed.map(|((id, image), _)| (id, Update::Replace(image))).collect::<Vec<_>>())
-            .await?;
-        Ok(())
     }
 }

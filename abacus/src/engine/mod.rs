@@ -10,6 +10,7 @@ mod live;
 mod load;
 mod pending;
 mod receipts;
+mod write;
 
 use common::Fault;
 use compact_str::CompactString;

@@ -6,6 +6,8 @@ mod damage;
 mod faulty;
 mod oracle;
 mod process;
+mod site;
+mod thrift;
 mod world;
 
 use std::panic::catch_unwind;

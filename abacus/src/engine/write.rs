@@ -1,0 +1,151 @@
+//! Writes posts with their gains: to Redis, and then to Cassandra.
+
+use common::Fault;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use sketch::Register;
+
+use super::Engine;
+use super::lists::Offers;
+use super::load::Wanted;
+use super::pending::{Base, Stored};
+use super::receipts::Digest;
+use crate::Generation;
+use crate::list::Listed;
+use crate::post::Post;
+use crate::stores::{Cache, Image, Store, Update};
+
+const LOOKUPS_IN_FLIGHT: usize = 64;
+/// A larger post rests in Redis only. Fetching one costs about the same at any size, so memory goes to the small.
+const MOST_RESTING_BYTES: usize = 2048;
+/// Serial numbers stay where stamps are exact.
+const LAST_SERIAL: u64 = 1 << 30;
+
+/// The registers that a post's sketches in Redis lack, if adding them will do in place of a SET.
+type Additions = Option<[Vec<Register>; 2]>;
+
+impl<C: Cache, S: Store> Engine<C, S> {
+    /// After a fault the entries keep their gains but not their bases, since a write may have landed.
+    pub(super) async fn write(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Stored>, Fault> {
+        let is_fetched = |id| self.pending.get(id).is_some_and(|entry| matches!(entry.base, Base::Dropped));
+        let fetched: Vec<_> = wanted.iter().map(|wanted| is_fetched(wanted.id)).collect();
+        let mut posts = self.load(wanted).await?;
+
+        let (mut removed, mut additions) = (Vec::new(), Vec::new());
+        for ((&Wanted { id, .. }, post), is_fetched) in wanted.iter().zip(&mut posts).zip(fetched) {
+            // Only sketches that Redis has just shown are known to be sound. And it scans a sparse one for each
+            // element that it adds, so there a SET costs it less.
+            let can_add = self.receipts.forget(id) && is_fetched && post.is_dense();
+            let (era, mut raised) = (post.correction().era(), can_add.then(Default::default));
+            self.add_entry(id, post, &mut raised);
+            let is_removed = post.correction().era() > era;
+            removed.extend(is_removed.then_some((id, post.correction().era())));
+            additions.push(raised.filter(|_| !is_removed));
+        }
+        self.strike(&removed).await?;
+        self.confirm(wanted, &mut posts).await?;
+        self.save(wanted, posts, additions).await
+    }
+
+    /// Adds a post's commands and views to it.
+    fn add_entry(&mut self, id: &str, post: &mut Post, raised: &mut Additions) {
+        self.pending.change(id, |entry| {
+            if entry.correction().era() < post.correction().era() {
+                // Another owner has removed the post, and these views were taken in without knowing it.
+                entry.gain = Default::default();
+                entry.orders().correction = post.correction().clone();
+            }
+            post.correct(&entry.correction());
+            post.add_to_periods(&entry.gain, self.setup.detail);
+            post.add_to_life(&entry.gain, |part, register| {
+                if let Some(raised) = raised {
+                    raised[part].push(register);
+                }
+            });
+        });
+    }
+
+    /// Takes posts off their lists. That comes before the rows are erased, since only they tell which lists.
+    async fn strike(&mut self, removed: &[(&str, Generation)]) -> Result<(), Fault> {
+        let lookups = stream::iter(removed).map(|(id, _)| self.store.days(id));
+        let stored: Vec<_> = lookups.buffered(LOOKUPS_IN_FLIGHT).try_collect().await?;
+        let mut strikes = Offers::default();
+        for (&(id, era), stored) in removed.iter().zip(stored) {
+            let orders = self.pending.get(id).and_then(|entry| entry.orders.as_ref());
+            for day in stored.iter().chain(orders.iter().flat_map(|orders| &orders.struck)) {
+                strikes.push(day, Listed { post: id.into(), views: 0, era });
+            }
+        }
+        while !strikes.is_empty() {
+            strikes.write_some(&self.store).await?;
+        }
+        Ok(())
+    }
+
+    /// A replay changes no sketch, so it writes nothing unless the counts are not what the sketches say.
+    async fn confirm(&self, wanted: &[Wanted<'_>], posts: &mut [Post]) -> Result<(), Fault> {
+        let unconfirmed =
+            wanted.iter().zip(posts).filter_map(|(it, post)| post.is_unconfirmed().then_some((it.id, post)));
+        let checks = stream::iter(unconfirmed).map(|(id, post)| async move {
+            post.confirm(&self.store.published(id).await?);
+            Ok(())
+        });
+        checks.buffer_unordered(LOOKUPS_IN_FLIGHT).try_collect().await
+    }
+
+    async fn save(
+        &mut self,
+        wanted: &[Wanted<'_>],
+        posts: Vec<Post>,
+        additions: Vec<Additions>,
+    ) -> Result<Vec<Stored>, Fault> {
+        if self.serial >= LAST_SERIAL {
+            self.change_writer();
+        }
+        self.serial += 1;
+        let (mut writes, mut images) = (Vec::new(), Vec::new());
+        let (mut listings, mut stored) = (Vec::new(), Vec::new());
+        for (&Wanted { id, ref scopes }, mut post) in wanted.iter().zip(posts) {
+            let changes = post.take_changes(self.setup.writer, self.serial);
+            // Changed or not: the last owner may have stopped between the post and its lists.
+            let era = post.correction().era();
+            listings.extend(
+                post.days().map(|(day, views)| (day.clone(), Listed { post: id.into(), views, era })),
+            );
+            post.keep_recent(scopes);
+            let image = post.to_image_after(&changes);
+            let is_small = image.bytes() <= MOST_RESTING_BYTES;
+            let base = if is_small { Base::Held(post.pack(&image).into()) } else { Base::Dropped };
+            stored.push(Stored { base, bytes: image.bytes(), correction: post.correction().clone() });
+            images.push((id, image));
+            writes.extend((!changes.is_empty()).then_some((id, changes)));
+        }
+        let viewed = images.iter().filter(|(_, image)| *image != Image::default());
+        let receipts: Vec<_> = viewed.map(|(id, image)| (*id, Digest::of(id, image))).collect();
+
+        // Redis is first, so that waiting for it does not write Cassandra over and over.
+        self.mirror(images, additions).await?;
+        if !writes.is_empty() {
+            self.store.write(&writes).await?;
+        }
+        self.metrics.posts_written.inc_by(writes.len() as u64);
+        receipts.into_iter().for_each(|(id, digest)| self.receipts.insert(id, digest));
+        listings.into_iter().for_each(|(day, listed)| self.offers.push(&day, listed));
+        Ok(stored)
+    }
+
+    /// Brings Redis's copies up to date.
+    async fn mirror(
+        &mut self,
+        mut images: Vec<(&str, Image)>,
+        additions: Vec<Additions>,
+    ) -> Result<(), Fault> {
+        let updates = images.iter_mut().zip(additions).map(|((id, image), registers)| match registers {
+            Some(registers) => (*id, Update::Add { registers, rest: Some(image.rest.clone()) }),
+            None => (*id, Update::Replace(std::mem::take(image))),
+        });
+        let found = self.update_cache(&updates.collect::<Vec<_>>()).await?;
+        let missed = images.into_iter().zip(found).filter(|(_, found)| !found);
+        let replacements: Vec<_> = missed.map(|((id, image), _)| (id, Update::Replace(image))).collect();
+        self.update_cache(&replacements).await.map(drop)
+    }
+}
