@@ -14,6 +14,8 @@ use crate::{Fault, settings};
 
 /// With nothing else to do, records are left to gather for this long, since large batches are cheap.
 const GATHER_TIME: Duration = Duration::from_millis(25);
+/// A turn has one step of a flush. With fewer batches beside it, a long flush would leave a backlog to grow.
+const BATCHES_PER_TURN: usize = 3;
 
 pub(super) struct Session<'a, H> {
     handler: H,
@@ -94,7 +96,7 @@ impl<'a, H: Handler> Session<'a, H> {
         self.health.turn(true, self.flushing.as_ref().and_then(|span| span.since).or(self.applied.since));
         self.follow_group()?;
 
-        let applied = self.apply().await;
+        let applied = self.apply_some().await;
         let applied = self.note(Task::Apply, applied)?;
         let flushed = self.flush().await;
         let flushed = self.note(Task::Flush, flushed)?;
@@ -150,6 +152,16 @@ impl<'a, H: Handler> Session<'a, H> {
     }
 
     /// True if there is more to read at once.
+    async fn apply_some(&mut self) -> Result<bool, Fault> {
+        for _ in 0..BATCHES_PER_TURN {
+            if !self.apply().await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// True if the batch was full.
     async fn apply(&mut self) -> Result<bool, Fault> {
         let batch = match self.unapplied.take() {
             Some(batch) => batch,
