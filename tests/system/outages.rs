@@ -24,7 +24,10 @@ fn resumes_within_ten_seconds(trial: &mut Trial, mut outage: impl FnMut(&mut Tri
 #[test]
 fn work_resumes_within_ten_seconds_of_a_kafka_restart_and_nothing_is_lost() {
     let mut broker = servers::kafka::start(&Default::default()).unwrap();
-    Trial::on(Site::on(Addresses { kafka: broker.address(), ..shared_servers() }), |trial| {
+    let mut site = Site::on(Addresses { kafka: broker.address(), ..shared_servers() });
+    // The promise is for the default. A trial's tiny cache has Nazar file its logs in every batch.
+    site.set("nazar.cached_views", common::settings::Nazar::default().cached_views);
+    Trial::on(site, |trial| {
         resumes_within_ten_seconds(trial, |trial| kafka::restart(trial, &mut broker));
     });
 }

@@ -80,7 +80,9 @@ impl Trial {
             }
         }
         // So that faults meet Nazar's tables as well as its logs.
-        site.set("nazar.cached_views", 1000);
+        if site.setting("nazar.cached_views").is_none() {
+            site.set("nazar.cached_views", 1000);
+        }
         let cassandra_link = Proxy::to(site.servers.cassandra).unwrap();
         site.set_cassandra(cassandra_link.address());
         site.init();
