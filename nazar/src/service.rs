@@ -126,7 +126,6 @@ impl Handler for Flagger<'_> {
                 },
                 Outcome::Skipped => {}
             }
-            self.flagged.send_if_ripe()?;
         }
         self.flagged.send()?;
         self.dead.send()

@@ -1,7 +1,7 @@
 //! Publishes in batches, and knows when Kafka has it all.
 
 use std::collections::VecDeque;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use rdkafka::message::{DeliveryResult, Header, Message, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
 
 use super::client::producer_config;
-use super::{Probe, Witness, native};
+use super::{Probe, Witness, native, partition_of};
 use crate::{Fault, settings};
 
 /// What a batch and a record add to a key, a value and headers, with room to spare.
@@ -21,7 +21,9 @@ const FRAMING_BYTES: usize = 128;
 /// No record may be larger, whatever its topic allows.
 const LARGEST_RECORD: usize = 16 << 20;
 const LARGEST_BATCH: usize = 1_000_000;
-const HANDFUL: usize = 256;
+const MOST_LANES: usize = 128;
+/// A lane is sent on at this size, while it is still in the processor's cache.
+const RIPE_BYTES: usize = 32 << 10;
 /// librdkafka retries for ever, so a wait this long is the only sign of an outage.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -39,18 +41,47 @@ pub struct Publisher {
     topic: String,
     c_topic: CString,
     max_record_bytes: usize,
-    /// Keys and values that librdkafka has not taken yet, as places in `bytes`.
-    waiting: VecDeque<(Range<usize>, Range<usize>)>,
-    bytes: Vec<u8>,
+    /// One for each partition that the topic had at first. They only set the order in which librdkafka gets records,
+    /// so that those of a partition lie together in memory.
+    lanes: Vec<Lane>,
     headed: VecDeque<Headed>,
     /// How many records were unacknowledged, and since when.
     stuck: Option<(usize, Instant)>,
 }
 
+/// Records that librdkafka has not taken yet.
+#[derive(Clone, Default)]
+struct Lane {
+    /// Keys and values, as places in `bytes`.
+    records: VecDeque<(Range<usize>, Range<usize>)>,
+    bytes: Vec<u8>,
+}
+
+impl Lane {
+    /// Hands over as many as there is room for.
+    fn send(&mut self, producer: &BaseProducer<Reports>, topic: &CStr) -> Result<(), RDKafkaErrorCode> {
+        if self.records.is_empty() {
+            return Ok(());
+        }
+        let records =
+            self.records.iter().map(|(key, value)| (&self.bytes[key.clone()], &self.bytes[value.clone()]));
+        match native::produce(producer, topic, records) {
+            Ok(()) => {
+                self.records.clear();
+                self.bytes.clear();
+                self.bytes.shrink_to(2 * RIPE_BYTES);
+            }
+            Err((taken, RDKafkaErrorCode::QueueFull)) => drop(self.records.drain(..taken)),
+            Err((_, code)) => return Err(code),
+        }
+        Ok(())
+    }
+}
+
 impl Publisher {
     /// Fails if the topic does not exist.
     pub async fn connect(kafka: &settings::Kafka, probe: &Probe, topic: &str) -> Result<Self, Fault> {
-        probe.partitions(topic)?;
+        let partitions = probe.partitions(topic)?;
         let limit = probe.max_bytes(topic).await?.min(LARGEST_RECORD);
         let mut config = producer_config(kafka);
         config.set("batch.size", limit.min(LARGEST_BATCH).to_string());
@@ -63,8 +94,7 @@ impl Publisher {
             topic: topic.to_owned(),
             c_topic: CString::new(topic).unwrap_or_default(),
             max_record_bytes: limit.saturating_sub(FRAMING_BYTES),
-            waiting: VecDeque::new(),
-            bytes: Vec::new(),
+            lanes: vec![Lane::default(); partitions.clamp(1, MOST_LANES)],
             headed: VecDeque::new(),
             stuck: None,
         })
@@ -77,10 +107,16 @@ impl Publisher {
 
     /// Adds a record whose value `write` appends. An empty key is none.
     pub fn push(&mut self, key: &[u8], write: impl FnOnce(&mut Vec<u8>)) {
-        let start = self.bytes.len();
-        self.bytes.extend_from_slice(key);
-        write(&mut self.bytes);
-        self.waiting.push_back((start..start + key.len(), start + key.len()..self.bytes.len()));
+        let lane = partition_of(key, self.lanes.len()) as usize;
+        let lane = &mut self.lanes[lane];
+        let start = lane.bytes.len();
+        lane.bytes.extend_from_slice(key);
+        write(&mut lane.bytes);
+        lane.records.push_back((start..start + key.len(), start + key.len()..lane.bytes.len()));
+        if start < RIPE_BYTES && lane.bytes.len() >= RIPE_BYTES {
+            // What is refused stays in the lane, and the next `send` meets the same fault.
+            let _ = lane.send(&self.producer, &self.c_topic);
+        }
     }
 
     pub fn push_headed(&mut self, record: Headed) {
@@ -89,31 +125,17 @@ impl Publisher {
 
     /// Whether librdkafka has taken everything pushed. Push more only then, to keep memory bounded.
     pub fn has_room(&self) -> bool {
-        self.waiting.is_empty() && self.headed.is_empty()
+        self.waiting() == 0
     }
 
-    /// Sends once a handful has been pushed, which librdkafka then copies straight from the processor's cache.
-    #[inline]
-    pub fn send_if_ripe(&mut self) -> Result<(), Fault> {
-        if self.waiting.len() == HANDFUL { self.send() } else { Ok(()) }
+    fn waiting(&self) -> usize {
+        self.lanes.iter().map(|lane| lane.records.len()).sum::<usize>() + self.headed.len()
     }
 
     /// Hands librdkafka as much as it has room for, without waiting.
     pub fn send(&mut self) -> Result<(), Fault> {
-        if !self.waiting.is_empty() {
-            let records = self
-                .waiting
-                .iter()
-                .map(|(key, value)| (&self.bytes[key.clone()], &self.bytes[value.clone()]));
-            match native::produce(&self.producer, &self.c_topic, records) {
-                Ok(()) => {
-                    self.waiting.clear();
-                    self.bytes.clear();
-                }
-                Err((taken, RDKafkaErrorCode::QueueFull)) => drop(self.waiting.drain(..taken)),
-                Err((_, code)) => return Err(self.lost(code)),
-            }
-        }
+        let sent = self.lanes.iter_mut().try_for_each(|lane| lane.send(&self.producer, &self.c_topic));
+        sent.map_err(|code| self.lost(code))?;
         while let Some(headed) = self.headed.front() {
             let add = |headers: OwnedHeaders, (key, value): &(String, Vec<u8>)| {
                 headers.insert(Header { key, value: Some(value) })
@@ -148,7 +170,7 @@ impl Publisher {
             return Err(self.lost(cause));
         }
 
-        let left = self.producer.in_flight_count() as usize + self.waiting.len() + self.headed.len();
+        let left = self.producer.in_flight_count() as usize + self.waiting();
         self.stuck = match self.stuck {
             _ if left == 0 => None,
             Some((before, since)) if before <= left => Some((before, since)),
