@@ -9,6 +9,7 @@ mod counter;
 mod element;
 pub mod engine;
 mod gain;
+mod intake;
 mod list;
 mod live_sketches;
 pub mod memory;

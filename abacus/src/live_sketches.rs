@@ -14,6 +14,8 @@ use crate::post::Post;
 use crate::stores::{Cache, Image, Update};
 
 const PARTS: [&str; 3] = ["views:", "viewers:", "rest:"];
+/// Room for a number of milliseconds, and the option beside it.
+const EXPIRY_BYTES: usize = 16;
 
 pub struct LiveSketches {
     redis: Redis,
@@ -40,6 +42,7 @@ pub async fn live_counts(redis: &mut Redis, posts: &[String]) -> Result<Vec<Opti
 struct Requests<'a> {
     redis: &'a Redis,
     pipelines: Vec<Pipeline>,
+    key: String,
 }
 
 /// Where a command's reply will be: its shard, and its place in that pipeline.
@@ -47,22 +50,23 @@ type Ticket = (usize, usize);
 
 impl<'a> Requests<'a> {
     fn new(redis: &'a Redis) -> Self {
-        Requests { redis, pipelines: vec![Pipeline::new(); Shard::COUNT] }
+        Requests { redis, pipelines: vec![Pipeline::new(); Shard::COUNT], key: String::new() }
     }
 
-    /// Adds the command `name`, with the key of this part of `post` and then what `finish` adds.
+    /// Adds the command `name`, with the key of this part of `post` and then what `finish` adds: about so many
+    /// `arguments` and `bytes`.
     fn push(
         &mut self,
         name: &str,
-        post: &str,
-        part: &str,
-        more: usize,
+        (post, part): (&str, &str),
+        (arguments, bytes): (usize, usize),
         finish: impl FnOnce(&mut Cmd),
     ) -> Ticket {
         let shard = Shard::of(xxh3_64(post.as_bytes()));
-        let prefix = self.redis.prefix(shard);
-        let mut command = Cmd::with_capacity(4 + more / 8, prefix.len() + post.len() + more + 40);
-        command.arg(name).arg([prefix, part, post].concat());
+        self.key.clear();
+        self.key.extend([self.redis.prefix(shard), part, post]);
+        let mut command = Cmd::with_capacity(2 + arguments, name.len() + self.key.len() + bytes);
+        command.arg(name).arg(&self.key);
         finish(&mut command);
         let pipeline = &mut self.pipelines[shard.index()];
         pipeline.add_command(command);
@@ -71,8 +75,8 @@ impl<'a> Requests<'a> {
 
     fn put(&mut self, post: &str, part: &str, bytes: &[u8], idle_millis: u64) {
         match bytes {
-            [] => self.push("DEL", post, part, 0, |_| {}),
-            _ => self.push("SET", post, part, 0, |set| _ = set.arg(bytes).arg("PX").arg(idle_millis)),
+            [] => self.push("DEL", (post, part), (0, 0), |_| {}),
+            _ => self.push("SET", (post, part), (3, bytes.len() + EXPIRY_BYTES), |set| _ = set.arg(bytes).arg("PX").arg(idle_millis)),
         };
     }
 
@@ -81,8 +85,8 @@ impl<'a> Requests<'a> {
         // Redis scans a sparse sketch from its start, so going backwards never passes what has just been added.
         let elements =
             |add: &mut Cmd| registers.iter().rev().for_each(|register| _ = add.arg(&register.element()));
-        let added = self.push("PFADD", post, part, 8 * registers.len(), elements);
-        [added, self.push("PEXPIRE", post, part, 0, |expire| _ = expire.arg(idle_millis).arg("XX"))]
+        let added = self.push("PFADD", (post, part), (registers.len(), 8 * registers.len()), elements);
+        [added, self.push("PEXPIRE", (post, part), (2, EXPIRY_BYTES), |expire| _ = expire.arg(idle_millis).arg("XX"))]
     }
 }
 
@@ -90,7 +94,7 @@ async fn get(redis: &mut Redis, posts: &[&str]) -> Result<Vec<Image>, Fault> {
     let mut requests = Requests::new(redis);
     // Three GETs, because a cluster refuses an MGET while its slot moves.
     let tickets: Vec<_> =
-        posts.iter().map(|post| PARTS.map(|part| requests.push("GET", post, part, 0, |_| {}))).collect();
+        posts.iter().map(|post| PARTS.map(|part| requests.push("GET", (post, part), (0, 0), |_| {}))).collect();
     let pipelines = requests.pipelines;
     let mut replies = redis.query(&pipelines).await?;
     let mut take = |(shard, place): Ticket| match std::mem::replace(&mut replies[shard][place], Value::Nil) {
@@ -110,21 +114,21 @@ impl Cache for LiveSketches {
         let (mut requests, idle) = (Requests::new(&self.redis), self.idle_millis);
         let mut checks = Vec::with_capacity(updates.len());
         for (post, update) in updates {
-            let (check, rest) = match update {
-                Update::Add { registers, rest } => (
-                    Some([0, 1].map(|part| requests.add(post, PARTS[part], &registers[part], idle))),
-                    rest.as_ref(),
-                ),
-                Update::Replace(Image { sketches, rest }) => {
-                    PARTS
-                        .iter()
-                        .zip(sketches)
-                        .for_each(|(part, bytes)| requests.put(post, part, bytes, idle));
-                    (None, Some(rest))
-                }
+            let (sketches, rest) = match update {
+                Update::Add { rest, .. } => (None, rest.as_ref()),
+                Update::Replace(Image { sketches, rest }) => (Some(sketches), Some(rest)),
+                Update::ReplaceSketches(sketches) => (Some(sketches), None),
             };
-            rest.inspect(|rest| requests.put(post, PARTS[2], rest, idle));
-            checks.push(check);
+            checks.push(match update {
+                Update::Add { registers, .. } => {
+                    Some([0, 1].map(|part| requests.add(post, PARTS[part], &registers[part], idle)))
+                }
+                _ => None,
+            });
+            let parts = PARTS.into_iter().zip(sketches.into_iter().flatten());
+            for (part, bytes) in parts.chain(rest.map(|rest| (PARTS[2], rest))) {
+                requests.put(post, part, bytes, idle);
+            }
         }
         let pipelines = requests.pipelines;
         let replies = self.redis.query(&pipelines).await?;

@@ -35,6 +35,10 @@ impl MemoryCache {
                 *image = new.clone();
                 self.made_up.retain(|(made_up, _)| made_up != post);
             }
+            Update::ReplaceSketches(sketches) => {
+                let image = Image { sketches: sketches.clone(), rest: image.rest.clone() };
+                return self.update_one(post, &Update::Replace(image));
+            }
             Update::Add { registers, rest } => {
                 for (part, bytes) in image.sketches.iter_mut().enumerate() {
                     if bytes.is_empty() {

@@ -1,31 +1,23 @@
 //! Abacus as a service of the consumer loop: reads flagged events, and tells the engine what time it is.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use common::consumer::{Batch, Handler, Plan, Service};
 use common::kafka::{Probe, Publisher};
 use common::redis::Redis;
 use common::settings::{Settings, Start};
-use common::{Fault, Throttle};
-use event::Millis;
-use event::flagged::{self, Flagged, Unreadable};
+use common::Fault;
+use event::flagged;
 use prometheus_client::registry::Registry;
 
 use crate::cassandra::{Cassandra, Tables, schema};
-use crate::engine::{Action, Engine, Item, Setup};
-use crate::{Detail, LiveSketches, Metrics, Place};
+use crate::engine::{Engine, Setup};
+use crate::intake::Intake;
+use crate::{Detail, LiveSketches, Metrics};
 
 /// With Kafka's queues and the receipts, these keep the process under 256 MB.
 const MOST_BYTES: usize = 112 << 20;
 const SPARE_BYTES: usize = 64 << 20;
-
-/// A view goes to Redis at once if Kafka received it this recently. Those of a backlog go together, post by post,
-/// which costs a tenth as much.
-const LIVE_MILLIS: Millis = 5_000;
-/// Older ones go at once too, since a producer may set old times, unless this many came in an interval or the last.
-const FEW_OLD_VIEWS: usize = 20_000;
-/// A backlog is over when it has brought nothing for this long.
-const BACKLOG_PAUSE: Duration = Duration::from_millis(400);
 
 pub struct Abacus {
     settings: Settings,
@@ -39,13 +31,10 @@ pub struct Counting<'a> {
     /// For orders to other owners, made when the first is due.
     orders: Option<Publisher>,
     strays: Vec<(compact_str::CompactString, flagged::Command)>,
-    /// In this interval, and in the last.
-    old_views: [usize; 2],
-    last_of_backlog: Instant,
+    intake: Intake,
     flush_began: Instant,
     /// Partitions were taken away before their views were durable.
     is_stale: bool,
-    complaints: Throttle,
 }
 
 impl Service for Abacus {
@@ -82,57 +71,14 @@ impl Service for Abacus {
             probe,
             orders: None,
             strays: Vec::new(),
-            old_views: [0; 2],
-            last_of_backlog: Instant::now(),
+            intake: Intake::new(),
             flush_began: Instant::now(),
             is_stale: false,
-            complaints: Throttle::default(),
         })
     }
 }
 
 impl Counting<'_> {
-    /// The batch's items, and how many of its records are no flagged events.
-    fn read<'a>(&mut self, batch: &'a Batch) -> Result<(Vec<Item<'a>>, u64), Fault> {
-        let recent = jiff::Timestamp::now().as_millisecond() - LIVE_MILLIS;
-        let (mut items, mut unreadable, mut is_backlog) =
-            (Vec::with_capacity(batch.records().len()), 0, false);
-        for (_, record) in batch.records() {
-            let place = Place { partition: record.partition(), offset: record.offset() };
-            let action = match flagged::read(record.value()) {
-                Ok(Flagged::Rejected) => continue,
-                Ok(Flagged::Countable(view)) => {
-                    let is_old = view.received < recent;
-                    self.old_views[0] += usize::from(is_old);
-                    let live = !is_old || self.old_views.iter().all(|&views| views <= FEW_OLD_VIEWS);
-                    is_backlog |= !live;
-                    Action::View { view, live }
-                }
-                Ok(Flagged::Command { post, command }) => {
-                    Action::Command { post: post.into(), command: command.into() }
-                }
-                Err(newer @ Unreadable::Newer { .. }) => {
-                    return Err(Fault::Blocked(format!(
-                        "partition {}, offset {}: {newer}",
-                        place.partition, place.offset
-                    )));
-                }
-                Err(malformed) => {
-                    unreadable += 1;
-                    if self.complaints.allows() {
-                        tracing::warn!(place.partition, place.offset, "passing over a record: {malformed}");
-                    }
-                    continue;
-                }
-            };
-            items.push(Item { place, action });
-        }
-        if is_backlog {
-            self.last_of_backlog = Instant::now();
-        }
-        Ok((items, unreadable))
-    }
-
     /// What such views were added to may have been changed by the next owner, so they are read again.
     fn check_not_stale(&self) -> Result<(), Fault> {
         let why = || Fault::Blocked("partitions moved before their views were stored".into());
@@ -165,17 +111,18 @@ impl Handler for Counting<'_> {
 
     async fn apply(&mut self, batch: &Batch) -> Result<(), Fault> {
         self.check_not_stale()?;
-        let (items, unreadable) = self.read(batch)?;
-        if self.last_of_backlog.elapsed() > BACKLOG_PAUSE {
-            self.engine.catch_up().await?;
+        self.engine.apply(self.intake.read(batch)).await?;
+        self.abacus.metrics.unreadable.inc_by(self.intake.unreadable);
+        if self.intake.is_backlog_over() {
+            // What is not sent stays in the queue, and the next batch meets the same fault.
+            let _ = self.engine.catch_up().await;
         }
-        self.engine.apply(&items).await?;
-        self.abacus.metrics.unreadable.inc_by(unreadable);
         Ok(())
     }
 
     fn begin_flush(&mut self) {
-        (self.flush_began, self.old_views) = (Instant::now(), [0, self.old_views[0]]);
+        self.flush_began = Instant::now();
+        self.intake.begin_interval();
         self.abacus.metrics.flush_posts.observe(self.engine.begin_flush() as f64);
     }
 

@@ -38,6 +38,8 @@ impl Image {
 pub enum Update {
     Add { registers: [Vec<Register>; 2], rest: Option<Vec<u8>> },
     Replace(Image),
+    /// Leaves the `rest` as it is.
+    ReplaceSketches([Vec<u8>; 2]),
 }
 
 /// Cassandra. Of two writes to one cell, that with the higher stamp wins.

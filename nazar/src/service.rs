@@ -128,6 +128,9 @@ impl Handler for Flagger<'_> {
             }
         }
         self.flagged.send()?;
+        if !batch.is_full() {
+            self.flagged.hurry();
+        }
         self.dead.send()
     }
 

@@ -36,7 +36,7 @@ fn any_update(rng: &mut Rng) -> Update {
         1 => b"junk".into(),
         _ => Sketch::from_iter(registers(rng)).to_bytes(),
     });
-    Update::Replace(Image { sketches, rest })
+    if rng.bool() { Update::Replace(Image { sketches, rest }) } else { Update::ReplaceSketches(sketches) }
 }
 
 #[test]

@@ -25,6 +25,7 @@ CREATE TABLE IF NOT EXISTS {}.top (
 
 -- `period` is an hour since 1970, or -1 for the post's life. With a community, it stands for the day that it starts.
 -- A deleted row that comes back does no harm, so tombstones need not stay long.
+-- Every new post is looked for here, so the filter is finer than levelled tables have by default.
 CREATE TABLE IF NOT EXISTS {}.sketches (
     post_id text,
     period int,
@@ -34,7 +35,8 @@ CREATE TABLE IF NOT EXISTS {}.sketches (
     viewers blob,
     notes blob,
     PRIMARY KEY (post_id, period, community, writer)
-) WITH compaction = {'class': 'LeveledCompactionStrategy'} AND gc_grace_seconds = 86400;
+) WITH compaction = {'class': 'LeveledCompactionStrategy'} AND gc_grace_seconds = 86400
+    AND bloom_filter_fp_chance = 0.01;
 
 CREATE TABLE IF NOT EXISTS {}.damaged (
     post_id text,

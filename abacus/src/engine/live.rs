@@ -72,7 +72,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         if sent.is_err() {
             self.fresh.by_post.extend(updates.into_iter().filter_map(|(id, update)| match update {
                 Update::Add { registers, .. } => Some((id.into(), registers)),
-                Update::Replace(_) => None,
+                Update::Replace(_) | Update::ReplaceSketches(_) => None,
             }));
         }
         sent
@@ -86,7 +86,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         });
         for wanted in at_risk.collect::<Vec<_>>().chunks(POSTS_PER_LOAD) {
             let posts = wanted.iter().zip(self.load(wanted).await?);
-            self.keep(posts.map(|(it, post)| Loaded { id: it.id, post, is_live: true }).collect()).await?;
+            self.keep(posts.map(|(it, (post, _))| Loaded { id: it.id, post, is_live: true }).collect()).await?;
         }
         Ok(())
     }
@@ -101,7 +101,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         let missed: Vec<_> = missed.map(|(&(id, _), _)| Wanted { id, scopes: Vec::new() }).collect();
         for missed in missed.chunks(POSTS_PER_LOAD) {
             let mut images = Vec::new();
-            for (&Wanted { id, .. }, base) in missed.iter().zip(self.load(missed).await?) {
+            for (&Wanted { id, .. }, (base, _)) in missed.iter().zip(self.load(missed).await?) {
                 let mut post = base.clone();
                 if let Some(entry) = self.pending.get(id) {
                     post.correct(&entry.correction());
@@ -114,7 +114,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
                     .get(id)
                     .is_some_and(|entry| entry.orders.as_ref().is_none_or(|it| it.reload.is_none()))
                 {
-                    self.hold(id, &base, &base.to_image());
+                    self.hold(id, &base, || base.pack(&base.to_image()));
                 }
             }
             self.cache.update(&images).await?;

@@ -1,5 +1,7 @@
 //! Gets posts as they are stored: from memory, else from Redis where a receipt vouches for it, else from Cassandra.
 
+use std::cell::LazyCell;
+
 use common::Fault;
 
 use super::Engine;
@@ -18,6 +20,16 @@ pub struct Wanted<'a> {
     pub scopes: Vec<Scope>,
 }
 
+/// Where a post was found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Entry,
+    Redis,
+    Cassandra,
+}
+
+type Found = Option<(Post, Source)>;
+
 /// The base of an entry.
 pub struct Loaded<'a> {
     pub id: &'a str,
@@ -27,19 +39,20 @@ pub struct Loaded<'a> {
 }
 
 impl Wanted<'_> {
-    fn is_met_by(&self, post: &Post) -> bool {
-        self.scopes.iter().all(|scope| post.knows(scope))
+    /// The post, if it has all that is wanted.
+    fn found(&self, post: Option<Post>, source: Source) -> Found {
+        Some((post.filter(|post| self.scopes.iter().all(|scope| post.knows(scope)))?, source))
     }
 }
 
 impl<C: Cache, S: Store> Engine<C, S> {
     /// Takes the bases that entries hold. Afterwards a post has a receipt only if Redis was given it as returned.
-    pub(super) async fn load(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Post>, Fault> {
+    pub(super) async fn load(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<(Post, Source)>, Fault> {
         let bases = wanted.iter().map(|wanted| {
             match self.pending.change(wanted.id, |entry| std::mem::take(&mut entry.base)).unwrap_or_default()
             {
-                Base::New => (Some(Post::default()), None),
-                Base::Held(bytes) => (Post::unpack(&bytes).filter(|post| wanted.is_met_by(post)), None),
+                Base::New => (Some((Post::default(), Source::Entry)), None),
+                Base::Held(bytes) => (wanted.found(Post::unpack(&bytes), Source::Entry), None),
                 Base::Parked(digest) => (None, Some(Receipt::Parked(digest))),
                 Base::Dropped => (None, self.receipts.get(wanted.id).map(Receipt::Whole)),
             }
@@ -54,16 +67,15 @@ impl<C: Cache, S: Store> Engine<C, S> {
     pub(super) async fn keep(&mut self, bases: Vec<Loaded<'_>>) -> Result<(), Fault> {
         let (mut updates, mut digests) = (Vec::new(), Vec::new());
         for Loaded { id, post, is_live } in bases {
-            let mut image = post.to_image();
-            let is_blank = image == Image::default();
-            if !self.hold(id, &post, &image) && (is_live || is_blank) {
-                image.rest = post.pack(&image);
+            let image = LazyCell::new(|| post.to_image());
+            if !self.hold(id, &post, || post.pack(&image)) && (is_live || post.is_blank()) {
+                let image = Image { rest: post.pack(&image), sketches: image.sketches.clone() };
                 self.receipts.forget(id);
                 self.pending.change(id, |entry| entry.base = Base::Parked(Digest::of_rest(id, &image)));
                 updates.push((id, Update::Replace(image)));
-            } else if !is_blank && self.receipts.get(id).is_none() {
+            } else if !post.is_blank() && self.receipts.get(id).is_none() {
                 digests.push((id, Digest::of(id, &image)));
-                updates.push((id, Update::Replace(image)));
+                updates.push((id, Update::Replace(image.clone())));
             }
         }
         self.update_cache(&updates).await?;
@@ -72,16 +84,10 @@ impl<C: Cache, S: Store> Engine<C, S> {
     }
 
     /// Leaves a base with its entry, and says whether there was memory to spare for it.
-    pub(super) fn hold(&mut self, id: &str, post: &Post, image: &Image) -> bool {
-        let base = match post {
-            _ if *post == Post::default() => Base::New,
-            _ if image.bytes() <= ALWAYS_HELD_BYTES || self.pending.can_spare(image.bytes()) => {
-                Base::Held(post.pack(image).into())
-            }
-            _ => Base::Dropped,
-        };
+    pub(super) fn hold(&mut self, id: &str, post: &Post, packed: impl FnOnce() -> Vec<u8>) -> bool {
+        let base = Base::within(self.pending.spare().max(ALWAYS_HELD_BYTES), post, packed);
         let is_held = !matches!(base, Base::Dropped);
-        self.pending.change(id, |entry| (entry.base, entry.base_bytes) = (base, image.bytes() as u32));
+        self.pending.change(id, |entry| (entry.base, entry.base_bytes) = (base, post.bytes() as u32));
         is_held
     }
 
@@ -93,7 +99,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         &mut self,
         wanted: &[Wanted<'_>],
         receipts: Vec<Option<Receipt>>,
-        posts: &mut [Option<Post>],
+        posts: &mut [Found],
     ) -> Result<(), Fault> {
         let vouched = wanted.iter().zip(receipts).zip(posts);
         let vouched: Vec<_> =
@@ -104,13 +110,13 @@ impl<C: Cache, S: Store> Engine<C, S> {
         let images =
             self.cache.get(&vouched.iter().map(|(wanted, ..)| wanted.id).collect::<Vec<_>>()).await?;
         for ((wanted, receipt, post), image) in vouched.into_iter().zip(images) {
-            *post = receipt.redeem(wanted.id, &image).filter(|post| wanted.is_met_by(post));
+            *post = wanted.found(receipt.redeem(wanted.id, &image), Source::Redis);
             self.metrics.redis_hits.inc_by(post.is_some().into());
         }
         Ok(())
     }
 
-    async fn read_store(&mut self, wanted: &[Wanted<'_>], posts: &mut [Option<Post>]) -> Result<(), Fault> {
+    async fn read_store(&mut self, wanted: &[Wanted<'_>], posts: &mut [Found]) -> Result<(), Fault> {
         let missing: Vec<_> = wanted.iter().zip(posts).filter(|(_, post)| post.is_none()).collect();
         if missing.is_empty() {
             return Ok(());
@@ -130,7 +136,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
             if !damage.is_empty() {
                 self.mend(wanted.id, &mut post, damage).await?;
             }
-            *place = Some(post);
+            *place = Some((post, Source::Cassandra));
         }
         Ok(())
     }

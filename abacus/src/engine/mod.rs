@@ -86,6 +86,8 @@ pub struct Engine<C, S> {
     metrics: Metrics,
     /// How many writes there have been under `setup.writer`.
     serial: u64,
+    /// Whether the last [`Engine::apply`] ended in a fault.
+    has_failed: bool,
     pending: Pending,
     receipts: Receipts,
     fresh: Fresh,
@@ -102,6 +104,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
             setup,
             metrics,
             serial: 0,
+            has_failed: false,
             pending: Pending::new(setup.writer as u64, setup.spare_bytes),
             receipts: Receipts::default(),
             fresh: Fresh::default(),
@@ -130,17 +133,27 @@ impl<C: Cache, S: Store> Engine<C, S> {
         self.pending.drop_bases();
     }
 
-    /// After a fault, none of the items has been applied.
-    pub async fn apply(&mut self, items: &[Item<'_>]) -> Result<(), Fault> {
+    /// After a fault, give it the same items again. It may have taken some views in, but no command.
+    pub async fn apply<'a>(
+        &mut self,
+        items: impl IntoIterator<Item = Result<Item<'a>, Fault>>,
+    ) -> Result<(), Fault> {
         self.send_fresh().await?;
-        self.open_entries(items).await?;
-        let mut counted = 0;
-        for Item { place, action } in items {
-            match action {
-                Action::View { view, live } => counted += u64::from(self.add(view, *live, *place)),
-                Action::Command { post, command } => self.obey(post, command, *place),
+        // A view is added as soon as it is read, if its post has an entry. Others wait for the load, and so does
+        // whatever follows a command, or a fault: an outage must not pile up copies.
+        let mut must_wait = std::mem::replace(&mut self.has_failed, true);
+        let (mut waiting, mut counted) = (Vec::new(), 0);
+        for item in items {
+            let item = item?;
+            must_wait |= matches!(item.action, Action::Command { .. });
+            match if must_wait { None } else { self.take(&item) } {
+                Some(views) => counted += views,
+                None => waiting.push(item),
             }
         }
+        self.open_entries(&waiting).await?;
+        counted += waiting.iter().filter_map(|item| self.take(item)).sum::<u64>();
+        self.has_failed = false;
         self.metrics.counted.inc_by(counted);
         self.metrics.pending_bytes.set(self.bytes() as i64);
         // The next call meets the same fault, and reports it before it has taken anything in.
@@ -151,16 +164,13 @@ impl<C: Cache, S: Store> Engine<C, S> {
     /// Loads the posts that have no entry. It has to come first: a removed post takes no views from before.
     async fn open_entries(&mut self, items: &[Item<'_>]) -> Result<(), Fault> {
         let (mut seen, mut firsts, detail) = (HashSet::new(), Vec::new(), self.setup.detail);
+        // A command may be news of another owner's work.
+        let commands = items.iter().filter(|item| matches!(item.action, Action::Command { .. }));
+        commands.for_each(|item| self.pending.close_if_resting(item.action.post()));
         for item in items {
             let post = item.action.post();
-            if let Action::Command { .. } = item.action {
-                // A command may be news of another owner's work.
-                self.pending.close_if_resting(post);
-            }
-            match self.pending.wake(post, item.place.partition) {
-                None if seen.insert(post) => firsts.push(item),
-                Some(true) if item.action.is_live() => self.due.admit(post),
-                _ => {}
+            if self.pending.get(post).is_none() && seen.insert(post) {
+                firsts.push(item);
             }
         }
         firsts.sort_by_cached_key(|item| token(item.action.post()));
@@ -173,7 +183,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
                 Action::Command { post, .. } => Wanted { id: post, scopes: Vec::new() },
             });
             let posts = self.load(&wanted.collect::<Vec<_>>()).await?;
-            let bases = firsts.iter().zip(posts).map(|(item, post)| {
+            let bases = firsts.iter().zip(posts).map(|(item, (post, _))| {
                 let (id, is_live) = (item.action.post(), item.action.is_live());
                 self.pending.open(id, item.place.partition, post.correction());
                 if is_live {
@@ -187,14 +197,27 @@ impl<C: Cache, S: Store> Engine<C, S> {
         Ok(())
     }
 
+    /// How many views the item adds. `None` for a view whose post has no entry.
+    #[inline]
+    fn take(&mut self, Item { place, action }: &Item<'_>) -> Option<u64> {
+        match action {
+            Action::View { view, live } => self.add(view, *live, *place).map(u64::from),
+            Action::Command { post, command } => {
+                self.obey(post, command, *place);
+                Some(0)
+            }
+        }
+    }
+
     /// False for a view that a removal covers.
     #[inline]
-    fn add(&mut self, view: &Countable<'_>, live: bool, place: Place) -> bool {
+    fn add(&mut self, view: &Countable<'_>, live: bool, place: Place) -> Option<bool> {
         let registers = self.setup.key.registers(view);
-        let mut counts = false;
         self.pending.add(&view.post, self.setup.detail.of(view), registers, |entry| {
-            entry.partition.take_if(|partition| *partition != place.partition);
-            counts = !entry
+            if entry.wake(place.partition) && live {
+                self.due.admit(&view.post);
+            }
+            let counts = !entry
                 .orders
                 .as_ref()
                 .is_some_and(|orders| orders.correction.has_removed(view.received, place));
@@ -204,13 +227,12 @@ impl<C: Cache, S: Store> Engine<C, S> {
                 (entry.is_behind, self.fresh.any_behind) = (true, true);
             }
             counts
-        });
-        counts
+        })
     }
 
     fn obey(&mut self, post: &str, command: &Command, place: Place) {
         let name = self.pending.change(post, |entry| {
-            entry.partition.take_if(|partition| *partition != place.partition);
+            entry.wake(place.partition);
             match *command {
                 Command::Adjust { issued, views, viewers } => {
                     entry.orders().correction.adjust(issued, [views, viewers]);

@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::receipts::Digest;
 use crate::correction::Correction;
 use crate::gain::Gain;
+use crate::post::Post;
 use crate::{Hour, Scope};
 
 /// The table's slot, the allocator's rounding, and the post's place in a flush's lists.
@@ -38,13 +39,24 @@ pub struct Entry {
 pub enum Base {
     /// Nothing was stored.
     New,
-    /// From [`Post::pack`](crate::post::Post::pack).
+    /// From [`Post::pack`].
     Held(Box<[u8]>),
     /// It waits in Redis, with this receipt.
     Parked(Digest),
     /// It has to be loaded again.
     #[default]
     Dropped,
+}
+
+impl Base {
+    /// In memory, if it takes no more than `room` bytes there.
+    pub fn within(room: usize, post: &Post, packed: impl FnOnce() -> Vec<u8>) -> Self {
+        match post {
+            _ if *post == Post::default() => Base::New,
+            _ if post.bytes() <= room => Base::Held(packed().into()),
+            _ => Base::Dropped,
+        }
+    }
 }
 
 /// What an entry keeps of a post that has just been written.
@@ -73,6 +85,14 @@ impl Orders {
 }
 
 impl Entry {
+    /// Notes a record from `partition`, and says whether the entry was at rest.
+    #[inline]
+    pub fn wake(&mut self, partition: i32) -> bool {
+        let was_resting = self.rest.take().is_some();
+        self.partition = (was_resting || self.partition == Some(partition)).then_some(partition);
+        was_resting
+    }
+
     pub fn orders(&mut self) -> &mut Orders {
         self.orders.get_or_insert_default()
     }
@@ -126,13 +146,6 @@ impl Pending {
         self.entries.find(self.hash(id), |entry| entry.id == id).map(|entry| &**entry)
     }
 
-    /// Readies a post's entry for a record from `partition`, and says whether it was at rest. `None` if it has none.
-    #[inline]
-    pub fn wake(&mut self, id: &str, partition: i32) -> Option<bool> {
-        let entry = self.entries.find_mut(self.hash(id), |entry| entry.id == id)?;
-        Some(entry.rest.take().inspect(|_| entry.partition = Some(partition)).is_some())
-    }
-
     /// Starts an entry for a post that has none.
     pub fn open(&mut self, id: &str, partition: i32, correction: &Correction) {
         let entry = Entry {
@@ -151,8 +164,9 @@ impl Pending {
             .insert_unique(hash, Box::new(entry), |entry| xxh3_64_with_seed(entry.id.as_bytes(), seed));
     }
 
-    pub fn can_spare(&self, bytes: usize) -> bool {
-        self.bytes + bytes <= self.spare_bytes
+    /// How many more bytes may go to posts that could be loaded again.
+    pub fn spare(&self) -> usize {
+        self.spare_bytes.saturating_sub(self.bytes)
     }
 
     /// Adds a view if `admit` says so. This is the path of every view, so it does not measure the whole entry.
@@ -163,12 +177,13 @@ impl Pending {
         when: (Hour, &str),
         registers: [Register; 2],
         admit: impl FnOnce(&mut Entry) -> bool,
-    ) {
-        if let Some(entry) = self.entries.find_mut(self.hash(id), |entry| entry.id == id)
-            && admit(entry)
-        {
+    ) -> Option<bool> {
+        let entry = self.entries.find_mut(self.hash(id), |entry| entry.id == id)?;
+        let is_admitted = admit(entry);
+        if is_admitted {
             self.bytes = self.bytes.wrapping_add_signed(entry.gain.add(when, registers));
         }
+        Some(is_admitted)
     }
 
     pub fn change<T>(&mut self, id: &str, change: impl FnOnce(&mut Entry) -> T) -> Option<T> {
@@ -186,7 +201,7 @@ impl Pending {
             (entry.base, entry.base_bytes) = (stored.base, stored.bytes as u32);
             entry.orders = Orders::of(&stored.correction);
         });
-        if !self.can_spare(0) {
+        if self.spare() == 0 {
             self.close_if_resting(id);
         }
     }

@@ -1,12 +1,14 @@
 //! Writes posts with their gains: to Redis, and then to Cassandra.
 
+use std::mem::take;
+
 use common::Fault;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sketch::Register;
 
 use super::Engine;
 use super::lists::Offers;
-use super::load::Wanted;
+use super::load::{Source, Wanted};
 use super::pending::{Base, Stored};
 use super::receipts::Digest;
 use crate::Generation;
@@ -20,34 +22,53 @@ const MOST_RESTING_BYTES: usize = 2048;
 /// Serial numbers stay where stamps are exact.
 const LAST_SERIAL: u64 = 1 << 30;
 
-/// The registers that a post's sketches in Redis lack, if adding them will do in place of a SET.
-type Additions = Option<[Vec<Register>; 2]>;
+/// The least that brings Redis's copy of a post up to date.
+enum Mirroring {
+    /// It lacks these registers.
+    Add([Vec<Register>; 2]),
+    /// It has no `rest` to delete.
+    Sketches,
+    Whole,
+}
+
+impl Mirroring {
+    /// Leaves the image to fall back on, where the update may find nothing to add to.
+    fn update(self, image: &mut Image) -> Update {
+        match self {
+            Mirroring::Add(registers) => Update::Add { registers, rest: Some(image.rest.clone()) },
+            Mirroring::Sketches if image.rest.is_empty() => Update::ReplaceSketches(take(&mut image.sketches)),
+            Mirroring::Sketches | Mirroring::Whole => Update::Replace(take(image)),
+        }
+    }
+}
 
 impl<C: Cache, S: Store> Engine<C, S> {
     /// After a fault the entries keep their gains but not their bases, since a write may have landed.
     pub(super) async fn write(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<Stored>, Fault> {
-        let is_fetched = |id| self.pending.get(id).is_some_and(|entry| matches!(entry.base, Base::Dropped));
-        let fetched: Vec<_> = wanted.iter().map(|wanted| is_fetched(wanted.id)).collect();
-        let mut posts = self.load(wanted).await?;
+        let (mut posts, sources): (Vec<_>, Vec<_>) = self.load(wanted).await?.into_iter().unzip();
 
-        let (mut removed, mut additions) = (Vec::new(), Vec::new());
-        for ((&Wanted { id, .. }, post), is_fetched) in wanted.iter().zip(&mut posts).zip(fetched) {
-            // Only sketches that Redis has just shown are known to be sound. And it scans a sparse one for each
-            // element that it adds, so there a SET costs it less.
-            let can_add = self.receipts.forget(id) && is_fetched && post.is_dense();
-            let (era, mut raised) = (post.correction().era(), can_add.then(Default::default));
-            self.add_entry(id, post, &mut raised);
+        let (mut removed, mut mirrorings) = (Vec::new(), Vec::new());
+        for ((&Wanted { id, .. }, post), source) in wanted.iter().zip(&mut posts).zip(sources) {
+            let mut mirroring = match (source, self.receipts.forget(id)) {
+                // Only sketches that Redis has just shown are known to be sound. And it scans a sparse one for
+                // each element that it adds, so there a SET costs it less.
+                (Source::Redis, true) if post.is_dense() => Mirroring::Add(Default::default()),
+                (Source::Entry, _) if post.is_plain() => Mirroring::Sketches,
+                _ => Mirroring::Whole,
+            };
+            let era = post.correction().era();
+            self.add_entry(id, post, &mut mirroring);
             let is_removed = post.correction().era() > era;
             removed.extend(is_removed.then_some((id, post.correction().era())));
-            additions.push(raised.filter(|_| !is_removed));
+            mirrorings.push(if is_removed { Mirroring::Whole } else { mirroring });
         }
         self.strike(&removed).await?;
         self.confirm(wanted, &mut posts).await?;
-        self.save(wanted, posts, additions).await
+        self.save(wanted, posts, mirrorings).await
     }
 
     /// Adds a post's commands and views to it.
-    fn add_entry(&mut self, id: &str, post: &mut Post, raised: &mut Additions) {
+    fn add_entry(&mut self, id: &str, post: &mut Post, mirroring: &mut Mirroring) {
         self.pending.change(id, |entry| {
             if entry.correction().era() < post.correction().era() {
                 // Another owner has removed the post, and these views were taken in without knowing it.
@@ -57,7 +78,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
             post.correct(&entry.correction());
             post.add_to_periods(&entry.gain, self.setup.detail);
             post.add_to_life(&entry.gain, |part, register| {
-                if let Some(raised) = raised {
+                if let Mirroring::Add(raised) = mirroring {
                     raised[part].push(register);
                 }
             });
@@ -96,7 +117,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         &mut self,
         wanted: &[Wanted<'_>],
         posts: Vec<Post>,
-        additions: Vec<Additions>,
+        mirrorings: Vec<Mirroring>,
     ) -> Result<Vec<Stored>, Fault> {
         if self.serial >= LAST_SERIAL {
             self.change_writer();
@@ -113,9 +134,8 @@ impl<C: Cache, S: Store> Engine<C, S> {
             );
             post.keep_recent(scopes);
             let image = post.to_image_after(&changes);
-            let is_small = image.bytes() <= MOST_RESTING_BYTES;
-            let base = if is_small { Base::Held(post.pack(&image).into()) } else { Base::Dropped };
-            stored.push(Stored { base, bytes: image.bytes(), correction: post.correction().clone() });
+            let base = Base::within(self.pending.spare().min(MOST_RESTING_BYTES), &post, || post.pack(&image));
+            stored.push(Stored { base, bytes: post.bytes(), correction: post.correction().clone() });
             images.push((id, image));
             writes.extend((!changes.is_empty()).then_some((id, changes)));
         }
@@ -123,7 +143,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         let receipts: Vec<_> = viewed.map(|(id, image)| (*id, Digest::of(id, image))).collect();
 
         // Redis is first, so that waiting for it does not write Cassandra over and over.
-        self.mirror(images, additions).await?;
+        self.mirror(images, mirrorings).await?;
         if !writes.is_empty() {
             self.store.write(&writes).await?;
         }
@@ -137,12 +157,9 @@ impl<C: Cache, S: Store> Engine<C, S> {
     async fn mirror(
         &mut self,
         mut images: Vec<(&str, Image)>,
-        additions: Vec<Additions>,
+        mirrorings: Vec<Mirroring>,
     ) -> Result<(), Fault> {
-        let updates = images.iter_mut().zip(additions).map(|((id, image), registers)| match registers {
-            Some(registers) => (*id, Update::Add { registers, rest: Some(image.rest.clone()) }),
-            None => (*id, Update::Replace(std::mem::take(image))),
-        });
+        let updates = images.iter_mut().zip(mirrorings).map(|((id, image), how)| (*id, how.update(image)));
         let found = self.update_cache(&updates.collect::<Vec<_>>()).await?;
         let missed = images.into_iter().zip(found).filter(|(_, found)| !found);
         let replacements: Vec<_> = missed.map(|((id, image), _)| (id, Update::Replace(image))).collect();

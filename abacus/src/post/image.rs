@@ -18,15 +18,19 @@ impl Post {
 
     /// [`Post::to_image`], without encoding again the sketches that are in its `changes`.
     pub fn to_image_after(&self, changes: &[Change]) -> Image {
-        if self.life.sketches.iter().all(Sketch::is_empty) {
+        if self.is_blank() {
             return Image::default();
         }
-        let life = Tally { sketches: Default::default(), sources: self.life.sources.clone(), ..self.life };
-        let is_plain = self.periods.is_empty()
-            && (&self.correction, self.latest, &life) == (&Default::default(), None, &Tally::default());
-        let rest = if is_plain { Vec::new() } else { self.write_rest(changes, Vec::with_capacity(256)) };
+        let rest = if self.is_plain() { Vec::new() } else { self.write_rest(changes, Vec::with_capacity(256)) };
         let sketches = [VIEWS, VIEWERS].map(|part| bytes_of(&Scope::LIFE, &self.life, part, changes).into());
         Image { sketches, rest }
+    }
+
+    /// Whether its two sketches say it all, so that its image has no `rest`.
+    pub fn is_plain(&self) -> bool {
+        let life = Tally { sketches: Default::default(), sources: self.life.sources.clone(), ..self.life };
+        self.periods.is_empty()
+            && (&self.correction, self.latest, &life) == (&Default::default(), None, &Tally::default())
     }
 
     /// The whole post in one string, made from its `image`. That string also serves as the image's `rest`, where

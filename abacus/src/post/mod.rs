@@ -4,7 +4,7 @@ mod image;
 mod restore;
 
 use serde::{Deserialize, Serialize};
-use sketch::Register;
+use sketch::{Register, Sketch};
 
 pub use restore::Damage;
 
@@ -35,6 +35,17 @@ impl Post {
 
     pub fn counts(&self) -> Counts {
         Counts::new(self.life.estimates(), self.correction.offsets())
+    }
+
+    /// Whether it has no views. It may have been corrected.
+    pub fn is_blank(&self) -> bool {
+        self.life.sketches.iter().all(Sketch::is_empty)
+    }
+
+    /// About what it takes once it is packed.
+    pub fn bytes(&self) -> usize {
+        let sketches = self.periods.iter().map(|(_, tally)| &tally.sketches[VIEWS]);
+        sketches.chain(&self.life.sketches).map(Sketch::most_bytes).sum()
     }
 
     /// Whether `scope` can be added to without reading it.

@@ -83,7 +83,7 @@ async fn read(world: &World, engine: &mut Engine<Faulty, Faulty>, positions: &mu
             *offset += 1;
         }
     }
-    if engine.apply(&items).await.is_ok() {
+    if engine.apply(items.into_iter().map(Ok)).await.is_ok() {
         *positions = after;
     }
 }

@@ -32,9 +32,7 @@ impl Site {
     }
 
     pub fn apply(&mut self, actions: impl IntoIterator<Item = Action<'static>>) {
-        let items: Vec<_> =
-            actions.into_iter().map(|action| Item { place: Place::default(), action }).collect();
-        finish(self.engine.apply(&items));
+        finish(self.engine.apply(actions.into_iter().map(|action| Ok(Item { place: Place::default(), action }))));
     }
 
     /// Gives what is then published of the post `a`.

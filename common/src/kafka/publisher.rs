@@ -24,6 +24,8 @@ const LARGEST_BATCH: usize = 1_000_000;
 const MOST_LANES: usize = 128;
 /// A lane is sent on at this size, while it is still in the processor's cache.
 const RIPE_BYTES: usize = 32 << 10;
+/// How long a caller waits for acknowledgements.
+const HURRY_MILLIS: i32 = 50;
 /// librdkafka retries for ever, so a wait this long is the only sign of an outage.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -153,11 +155,16 @@ impl Publisher {
         Ok(())
     }
 
+    /// Has what librdkafka holds go out now, with no wait for more.
+    pub fn hurry(&self) {
+        native::flush(&self.producer, HURRY_MILLIS);
+    }
+
     /// Sends, and waits a moment. True once Kafka has acknowledged every record pushed.
     /// After [`Fault::StartOver`] some record is lost and this publisher is of no more use; other faults may pass.
     pub fn settle(&mut self) -> Result<bool, Fault> {
         self.send()?;
-        native::flush(&self.producer, 50);
+        self.hurry();
         // A failure's report counts as in flight until it is polled, and each poll takes one event.
         let in_flight = self.producer.in_flight_count() as usize;
         for _ in 0..in_flight.min(100) {

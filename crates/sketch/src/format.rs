@@ -50,6 +50,14 @@ impl Sketch {
         }
     }
 
+    /// A quick guess at the length of [`Sketch::to_bytes`], which is seldom too low.
+    pub fn most_bytes(&self) -> usize {
+        match &self.0 {
+            Form::List(list) if list.len() <= MAX_SPARSE_REGISTERS.into() => sparse_bytes(list.len()),
+            _ => MAX_BYTES,
+        }
+    }
+
     /// Bytes for `SET`. Equal sketches give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let may_be_sparse = |table: &[u8]| {
@@ -121,12 +129,17 @@ fn read_sparse(body: &[u8]) -> Result<Sketch, Damaged> {
     if index == REGISTERS { Ok(Sketch(Form::List(list.into()))) } else { Err(Damaged::Length) }
 }
 
+/// The most that so many registers take, with the runs of zeros around them.
+fn sparse_bytes(registers: usize) -> usize {
+    HEADER_BYTES + 3 * registers + 2
+}
+
 /// None if the sketch does not fit the sparse form.
 fn write_sparse(registers: &[Register]) -> Option<Vec<u8>> {
     if registers.len() > MAX_SPARSE_REGISTERS.into() {
         return None;
     }
-    let mut bytes = header(SPARSE, HEADER_BYTES + 3 * registers.len() + 2);
+    let mut bytes = header(SPARSE, sparse_bytes(registers.len()));
     let mut index = 0;
     for run in registers.chunk_by(|a, b| a.index() + 1 == b.index() && a.rank() == b.rank()) {
         let first = run[0];

@@ -1,5 +1,6 @@
 //! The `bots` rule: the built-in classifier, the operator's additions, and a cache of verdicts.
 
+use hashbrown::HashTable;
 use regex::{Regex, RegexBuilder};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -44,27 +45,28 @@ fn any_of(table: &mut Table<'_>, key: &'static str) -> Option<Regex> {
         .ok()
 }
 
-/// The latest verdicts, in a fixed 512 KB. A newcomer takes the place of whatever was there.
+/// The latest verdicts, in 600 KB at most. A table that grows with need keeps the usual few thousand close together.
 #[derive(Debug)]
 pub(crate) struct KnownAgents {
     seed: u64,
-    /// A hash with the verdict in its lowest bit.
-    entries: Vec<u64>,
+    /// Hashes, each with the verdict in its lowest bit.
+    entries: HashTable<u64>,
 }
 
 impl KnownAgents {
-    const ENTRIES: usize = 1 << 16;
+    const MOST: usize = 57_000;
 
     pub fn new(seed: u64) -> Self {
-        Self { seed, entries: vec![0; Self::ENTRIES] }
+        Self { seed, entries: HashTable::new() }
     }
 
     #[inline]
     fn get_or_decide(&mut self, hash: u64, decide: impl FnOnce() -> bool) -> bool {
-        let entry = &mut self.entries[(hash >> 1) as usize % Self::ENTRIES];
-        if *entry >> 1 != hash >> 1 {
-            *entry = hash & !1 | u64::from(decide());
+        if self.entries.len() == Self::MOST {
+            self.entries.clear();
         }
-        *entry & 1 == 1
+        let hash = hash & !1;
+        let entry = self.entries.entry(hash, |entry| entry & !1 == hash, |entry| entry & !1);
+        entry.or_insert_with(|| hash | u64::from(decide())).get() & 1 == 1
     }
 }
