@@ -65,7 +65,7 @@ const FOR_CONSUMERS: Options = &[
     // Fetch sizes count compressed bytes, and each record costs some 300 more once it is queued.
     ("message.max.bytes", "262144"),
     ("fetch.max.bytes", "524288"),
-    ("max.partition.fetch.bytes", "262144"),
+    ("max.partition.fetch.bytes", "131072"),
     ("queued.min.messages", "8192"),
     ("queued.max.messages.kbytes", "8192"),
     ("fetch.queue.backoff.ms", "5"),
@@ -75,6 +75,7 @@ const FOR_PRODUCERS: Options = &[
     ("compression.type", "lz4"),
     // Few large requests cost the broker less. Whoever has nothing more to send does not wait this out.
     ("linger.ms", "100"),
+    ("batch.num.messages", "1500"),
     ("queue.buffering.max.messages", "20000"),
     // More than the largest dead letter.
     ("queue.buffering.max.kbytes", "24576"),

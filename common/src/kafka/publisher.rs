@@ -25,7 +25,7 @@ const MOST_LANES: usize = 128;
 /// A lane is sent on at this size, while it is still in the processor's cache.
 const RIPE_BYTES: usize = 32 << 10;
 /// How long a caller waits for acknowledgements.
-const HURRY_MILLIS: i32 = 50;
+const HURRY_MILLIS: i32 = 5;
 /// librdkafka retries for ever, so a wait this long is the only sign of an outage.
 const PATIENCE: Duration = Duration::from_secs(5);
 

@@ -50,14 +50,6 @@ pub struct Claim {
     pub record: u64,
 }
 
-impl Claim {
-    /// Among 50 million keys in one slice, two share 64 bits once in 15,000 runs.
-    #[inline]
-    pub fn short_key(&self) -> u64 {
-        (self.key >> 64) as u64 ^ self.key as u64
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     /// This very record holds a place.

@@ -38,7 +38,7 @@ pub(super) async fn run(
             let mut pipeline = Pipeline::with_capacity(calls.len());
             for (_, hash, indexes) in calls {
                 let (keys, entries) = pack(indexes.iter().map(|&index| &claims[index]));
-                pipeline.add_command(script.clone()).arg(1).arg(hash);
+                pipeline.add_command(script.call(keys.len() + entries.len())).arg(1).arg(hash);
                 pipeline.arg(mode).arg(lifetime(book)).arg(max).arg(keys).arg(entries);
             }
             pipeline

@@ -56,10 +56,12 @@ pub(crate) struct MemoryBook {
     window: Millis,
     kind: Kind,
     /// For `repeat`: by slice and key, the one view that holds it.
-    holders: HashMap<i64, HashMap<u64, Holder>>,
+    holders: HashMap<i64, Holders>,
     /// For `limit`: by slice.
     tallies: HashMap<i64, Tally>,
 }
+
+type Holders = HashMap<u64, Holder>;
 
 /// Half of a record's hash is plenty: it is only compared with rivals for one key in one slice.
 #[derive(Debug)]
@@ -74,6 +76,11 @@ struct Tally {
     holders: HashSet<u64>,
 }
 
+/// Among 50 million keys in one slice, two share 64 bits once in 15,000 runs.
+fn short_key(claim: &Claim) -> u64 {
+    (claim.key >> 64) as u64 ^ claim.key as u64
+}
+
 fn short_record(claim: &Claim) -> u32 {
     (claim.record >> 32) as u32 ^ claim.record as u32
 }
@@ -82,11 +89,16 @@ fn key_and_record(claim: &Claim) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(&claim.key.to_le_bytes(), claim.record)
 }
 
-/// A repeat's standing among the holders of its key, each with its slice.
+fn near(slice: i64) -> [i64; 3] {
+    [slice, slice - 1, slice + 1]
+}
+
+/// A repeat's standing among the holders of its key, given the tables of its `slice` and of those on either side.
 #[inline]
-fn among(claim: &Claim, window: Millis, holders: [Option<(i64, &Holder)>; 3]) -> Standing {
+fn among(claim: &Claim, window: Millis, slice: i64, tables: [Option<&Holders>; 3]) -> Standing {
     let mut room = 1;
-    for (slice, holder) in holders.into_iter().flatten() {
+    for (slice, table) in near(slice).into_iter().zip(tables) {
+        let Some(holder) = table.and_then(|table| table.get(&short_key(claim))) else { continue };
         let time = slice * window + Millis::from(holder.since_slice_start);
         if (time - claim.time).abs() < window {
             if holder.record == short_record(claim) {
@@ -104,12 +116,9 @@ impl MemoryBook {
     }
 
     pub fn standing(&self, claim: &Claim) -> Standing {
-        let (key, slice) = (claim.short_key(), claim.time / self.window);
+        let (key, slice) = (short_key(claim), claim.time / self.window);
         match self.kind {
-            Kind::Repeat => {
-                let holder = |slice| Some((slice, self.holders.get(&slice)?.get(&key)?));
-                among(claim, self.window, [slice, slice - 1, slice + 1].map(holder))
-            }
+            Kind::Repeat => among(claim, self.window, slice, near(slice).map(|it| self.holders.get(&it))),
             Kind::Limit { max } => match self.tallies.get(&slice) {
                 Some(tally) if tally.holders.contains(&key_and_record(claim)) => Standing::Held,
                 Some(tally) => {
@@ -130,25 +139,21 @@ impl MemoryBook {
 
     /// With the slice's tables found beforehand, the loop is so short that the processor waits for several
     /// keys at once.
-    pub fn claim_in_one_slice(&mut self, claims: &[Claim], mut answer: impl FnMut(bool)) {
+    fn claim_in_one_slice(&mut self, claims: &[Claim], mut answer: impl FnMut(bool)) {
         let slice = claims[0].time / self.window;
         if self.kind != Kind::Repeat {
             return claims.iter().for_each(|claim| answer(self.claim_under_limit(claim, slice)));
         }
         self.holders.entry(slice).or_default();
-        let [Some(own), earlier, later] = self.holders.get_disjoint_mut([&slice, &(slice - 1), &(slice + 1)])
+        let [Some(own), earlier, later] = self.holders.get_disjoint_mut(near(slice).each_ref())
         else {
             unreachable!("the slice's table was just made")
         };
         for claim in claims {
-            let key = claim.short_key();
-            let tables =
-                [(slice, Some(&*own)), (slice - 1, earlier.as_deref()), (slice + 1, later.as_deref())];
-            let standing =
-                among(claim, self.window, tables.map(|(slice, keys)| Some((slice, keys?.get(&key)?))));
+            let standing = among(claim, self.window, slice, [Some(own), earlier.as_deref(), later.as_deref()]);
             if standing == Standing::Room(1) {
                 let since_slice_start = (claim.time - slice * self.window) as u32;
-                own.insert(key, Holder { since_slice_start, record: short_record(claim) });
+                own.insert(short_key(claim), Holder { since_slice_start, record: short_record(claim) });
             }
             answer(standing != Standing::Room(0));
         }
@@ -159,13 +164,13 @@ impl MemoryBook {
         if let Standing::Room(1..) = standing {
             let tally = self.tallies.entry(slice).or_default();
             tally.holders.insert(key_and_record(claim));
-            *tally.taken.entry(claim.short_key()).or_default() += 1;
+            *tally.taken.entry(short_key(claim)).or_default() += 1;
         }
         standing != Standing::Room(0)
     }
 
     fn release(&mut self, claim: &Claim) {
-        let (key, slice) = (claim.short_key(), claim.time / self.window);
+        let (key, slice) = (short_key(claim), claim.time / self.window);
         if let Some(keys) = self.holders.get_mut(&slice)
             && keys.get(&key).is_some_and(|holder| holder.record == short_record(claim))
         {

@@ -13,7 +13,7 @@ use super::entry::{Entry, OPEN};
 pub const ID_BYTES: usize = Entry::BYTES;
 
 pub struct Log {
-    window: Millis,
+    pub window: Millis,
     /// Empty while Redis has no log.
     id: Vec<u8>,
     /// How many of its bytes have been taken in.

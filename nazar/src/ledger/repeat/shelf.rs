@@ -7,13 +7,13 @@ use common::Fault;
 use common::redis::Redis;
 use event::Millis;
 use hashbrown::HashMap;
-use redis::{Cmd, Pipeline, ToRedisArgs, Value};
+use redis::{Pipeline, ToRedisArgs, Value};
 use rules::ledger::Book;
 
 use super::entry::Entry;
 use super::log::{ID_BYTES, Log};
-use super::table::{Filing, Head};
-use crate::ledger::script::Script;
+use super::table::{Changes, Filing, Head};
+use crate::ledger::script::{Caller, Script};
 use crate::ledger::{GRACE, lifetime};
 
 static FILE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("file.lua")));
@@ -29,7 +29,6 @@ pub struct Allowance {
 }
 
 pub struct Shelf {
-    pub window: Millis,
     pub log: Log,
     pub allowance: Allowance,
     prefix: String,
@@ -42,7 +41,6 @@ pub struct Shelf {
 impl Shelf {
     pub fn new(prefix: String, book: &Book) -> Self {
         Shelf {
-            window: book.window,
             log: Log::new(book.window, &[]),
             allowance: Allowance::default(),
             prefix,
@@ -54,7 +52,7 @@ impl Shelf {
 
     /// Goes on from another log, with these bytes.
     pub fn start_over(&mut self, bytes: &[u8]) {
-        self.log = Log::new(self.window, bytes);
+        self.log = Log::new(self.log.window, bytes);
         self.drop_heads();
     }
 
@@ -72,12 +70,12 @@ impl Shelf {
     /// A table spans a window, unless that is so short that there would be a great many.
     #[inline]
     fn epoch_of(&self, time: Millis) -> Epoch {
-        time / self.window.max(GRACE.as_millis() as Millis)
+        time / self.log.window.max(GRACE.as_millis() as Millis)
     }
 
     #[inline]
     pub fn epochs_near(&self, entry: Entry) -> RangeInclusive<Epoch> {
-        self.epoch_of(entry.time() - self.window + 1)..=self.epoch_of(entry.time() + self.window - 1)
+        self.epoch_of(entry.time() - self.log.window + 1)..=self.epoch_of(entry.time() + self.log.window - 1)
     }
 
     #[inline]
@@ -104,12 +102,12 @@ impl Shelf {
     }
 
     /// A call of `append.lua`.
-    pub fn append(&self, script: &Cmd, entries: &[u8], next_id: &[u8]) -> Pipeline {
+    pub fn append(&self, script: Caller<'_>, entries: &[u8], next_id: &[u8]) -> Pipeline {
         // A quiet log is filed too, so that its entries expire.
         let is_old = self.log.first_seen.elapsed() > GRACE;
         let most = if is_old { 1 } else { self.allowance.log_entries.max(1) };
         let mut pipeline = Pipeline::with_capacity(1);
-        pipeline.add_command(script.clone()).arg(1).arg(self.key("log"));
+        pipeline.add_command(script.call(entries.len())).arg(1).arg(self.key("log"));
         pipeline.arg(self.log.id()).arg(self.log.length()).arg(entries).arg(next_id);
         pipeline.arg(ID_BYTES + most * Entry::BYTES).arg(self.lifetime);
         pipeline
@@ -133,7 +131,7 @@ impl Shelf {
 
         let id = Log::new_id();
         let done = FILE.run(redis, |script| {
-            let mut call = script.clone();
+            let mut call = script.call(changes.iter().map(Changes::bytes).sum());
             call.arg(1 + epochs.len()).arg(self.key("log"));
             epochs.iter().for_each(|epoch| _ = call.arg(self.key(epoch)));
             call.arg(self.log.id()).arg(self.log.length()).arg(&id[..]).arg(self.lifetime);

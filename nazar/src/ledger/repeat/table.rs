@@ -68,37 +68,32 @@ fn bucket_of(key: u64, buckets: usize) -> Bucket {
 pub struct Filing<'a> {
     head: Head,
     entries: &'a [Entry],
+    /// The buckets that will split. Where the filter has to be made anew, that is all of them.
+    taken_apart: BTreeSet<Bucket>,
 }
 
 impl<'a> Filing<'a> {
     pub fn new(head: Head, entries: &'a [Entry]) -> Self {
-        Filing { head, entries }
-    }
-
-    fn count(&self) -> usize {
-        self.head.count + self.entries.len()
-    }
-
-    /// The buckets that will split. Where the filter has to be made anew, all are taken apart.
-    fn to_take_apart(&self) -> BTreeSet<Bucket> {
-        let (before, after) = (buckets(self.head.count), buckets(self.count()));
-        let is_filter_due = !self.head.filter.suits(self.count()) && !Filter::default().suits(self.count());
-        (if is_filter_due { 0 } else { before }..after).map(|new| bucket_of(new as u64, before)).collect()
+        let count = head.count + entries.len();
+        let (before, after) = (buckets(head.count), buckets(count));
+        let is_filter_due = !head.filter.suits(count) && !Filter::default().suits(count);
+        let new = if is_filter_due { 0 } else { before }..after;
+        Filing { head, entries, taken_apart: new.map(|new| bucket_of(new as u64, before)).collect() }
     }
 
     /// The buckets that [`Filing::finish`] needs.
     pub fn to_read(&self) -> Vec<Bucket> {
         let before = buckets(self.head.count);
         let mut wanted: Vec<_> = self.entries.iter().map(|entry| bucket_of(entry.key(), before)).collect();
-        wanted.extend(self.to_take_apart());
+        wanted.extend(&self.taken_apart);
         wanted.sort_unstable();
         wanted.dedup();
         wanted
     }
 
     pub fn finish(self, mut read: HashMap<Bucket, Vec<u8>>) -> Changes {
-        let count = self.count();
-        let taken_apart = self.to_take_apart().into_iter();
+        let count = self.head.count + self.entries.len();
+        let taken_apart = self.taken_apart.into_iter();
         let loose: Vec<_> = taken_apart.map(|it| std::mem::take(read.entry(it).or_default())).collect();
         read.values_mut().for_each(|bytes| bytes.truncate(bytes.len() - bytes.len() % Entry::BYTES));
         let filter = Some(self.head.filter).filter(|filter| filter.suits(count));
@@ -107,18 +102,16 @@ impl<'a> Filing<'a> {
             buckets: read,
         };
 
-        for entry in loose.iter().flat_map(|bytes| Entry::all_in(bytes)) {
-            changes.bucket_for(entry).extend(entry.to_bytes());
-        }
-        for &entry in self.entries {
-            let bucket = changes.bucket_for(entry);
+        let loose = loose.iter().flat_map(|bytes| Entry::all_in(bytes));
+        changes.deal(loose, |bucket, entry| bucket.extend(entry.to_bytes()));
+        changes.deal(self.entries.iter().copied(), |bucket, entry| {
             let twin = Entry::all_in(bucket).position(|filed| filed.is_twin_of(entry));
             match (twin, entry.is_released()) {
                 (None, false) => bucket.extend(entry.to_bytes()),
                 (Some(twin), true) => drop(bucket.drain(twin * Entry::BYTES..(twin + 1) * Entry::BYTES)),
                 (None, true) | (Some(_), false) => {}
             }
-        }
+        });
         changes
     }
 }
@@ -130,10 +123,21 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Notes the key in the filter, too.
-    fn bucket_for(&mut self, entry: Entry) -> &mut Vec<u8> {
-        self.head.filter.add(entry);
-        self.buckets.entry(bucket_of(entry.key(), buckets(self.head.count))).or_default()
+    /// Has `put` take each entry to its bucket, one bucket after another, and notes the keys in the filter.
+    fn deal(&mut self, entries: impl Iterator<Item = Entry>, put: impl Fn(&mut Vec<u8>, Entry)) {
+        let buckets = buckets(self.head.count);
+        let mut entries: Vec<_> = entries.inspect(|&entry| self.head.filter.add(entry)).collect();
+        entries.sort_by_cached_key(|entry| bucket_of(entry.key(), buckets));
+        for alike in entries.chunk_by(|a, b| bucket_of(a.key(), buckets) == bucket_of(b.key(), buckets)) {
+            let bucket = self.buckets.entry(bucket_of(alike[0].key(), buckets)).or_default();
+            bucket.reserve_exact(size_of_val(alike));
+            alike.iter().for_each(|&entry| put(bucket, entry));
+        }
+    }
+
+    /// About how many [`Changes::write`] appends.
+    pub fn bytes(&self) -> usize {
+        self.head.bytes() + self.buckets.values().map(|bytes| size_of::<Bucket>() + bytes.len()).sum::<usize>()
     }
 
     /// Appends how many fields there are, and then each with its value.

@@ -2,13 +2,14 @@
 
 use std::ops::RangeInclusive;
 
-use redis::{Cmd, Pipeline, Value};
+use redis::{Pipeline, Value};
 use rules::ledger::Standing;
 
 use super::entry::{Entry, OPEN};
 use super::shelf::{Epoch, Shelf, values_in};
 use super::table::{Bucket, Head};
 use crate::ledger::Mode;
+use crate::ledger::script::Caller;
 
 pub struct Task<'a> {
     pub shelf: &'a mut Shelf,
@@ -102,7 +103,7 @@ impl<'a> Task<'a> {
                     let Bid { entry, standing, .. } = &mut self.bids[number];
                     let holders = Entry::all_in(&bucket)
                         .filter(|&filed| filed.key() == entry.key() && !self.shelf.log.has_released(filed));
-                    match entry.standing(self.shelf.window, holders) {
+                    match entry.standing(self.shelf.log.window, holders) {
                         found if found != OPEN && *standing != Standing::Held => *standing = found,
                         _ => {}
                     }
@@ -130,7 +131,7 @@ impl<'a> Task<'a> {
         (self.shelf.log.id().is_empty() || self.mode == Mode::Release) && self.additions().next().is_some()
     }
 
-    pub fn append(&self, script: &Cmd, new_id: &[u8]) -> Pipeline {
+    pub fn append(&self, script: Caller<'_>, new_id: &[u8]) -> Pipeline {
         let entries: Vec<_> = self.additions().map(Entry::to_bytes).collect();
         let id = if self.takes_new_id() { new_id } else { self.shelf.log.id() };
         self.shelf.append(script, entries.as_flattened(), id)
