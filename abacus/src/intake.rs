@@ -58,7 +58,8 @@ impl Intake {
 
     #[inline]
     fn item<'a>(&mut self, record: &'a Record, recent: Millis) -> Result<Option<Item<'a>>, Fault> {
-        let place @ Place { partition, offset } = Place { partition: record.partition(), offset: record.offset() };
+        let place @ Place { partition, offset } =
+            Place { partition: record.partition(), offset: record.offset() };
         let action = match flagged::read(record.value()) {
             Ok(Flagged::Rejected) => return Ok(None),
             Ok(Flagged::Countable(view)) => {

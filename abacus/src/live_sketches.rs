@@ -76,7 +76,9 @@ impl<'a> Requests<'a> {
     fn put(&mut self, post: &str, part: &str, bytes: &[u8], idle_millis: u64) {
         match bytes {
             [] => self.push("DEL", (post, part), (0, 0), |_| {}),
-            _ => self.push("SET", (post, part), (3, bytes.len() + EXPIRY_BYTES), |set| _ = set.arg(bytes).arg("PX").arg(idle_millis)),
+            _ => self.push("SET", (post, part), (3, bytes.len() + EXPIRY_BYTES), |set| {
+                _ = set.arg(bytes).arg("PX").arg(idle_millis)
+            }),
         };
     }
 
@@ -86,15 +88,22 @@ impl<'a> Requests<'a> {
         let elements =
             |add: &mut Cmd| registers.iter().rev().for_each(|register| _ = add.arg(&register.element()));
         let added = self.push("PFADD", (post, part), (registers.len(), 8 * registers.len()), elements);
-        [added, self.push("PEXPIRE", (post, part), (2, EXPIRY_BYTES), |expire| _ = expire.arg(idle_millis).arg("XX"))]
+        [
+            added,
+            self.push("PEXPIRE", (post, part), (2, EXPIRY_BYTES), |expire| {
+                _ = expire.arg(idle_millis).arg("XX")
+            }),
+        ]
     }
 }
 
 async fn get(redis: &mut Redis, posts: &[&str]) -> Result<Vec<Image>, Fault> {
     let mut requests = Requests::new(redis);
     // Three GETs, because a cluster refuses an MGET while its slot moves.
-    let tickets: Vec<_> =
-        posts.iter().map(|post| PARTS.map(|part| requests.push("GET", (post, part), (0, 0), |_| {}))).collect();
+    let tickets: Vec<_> = posts
+        .iter()
+        .map(|post| PARTS.map(|part| requests.push("GET", (post, part), (0, 0), |_| {})))
+        .collect();
     let pipelines = requests.pipelines;
     let mut replies = redis.query(&pipelines).await?;
     let mut take = |(shard, place): Ticket| match std::mem::replace(&mut replies[shard][place], Value::Nil) {

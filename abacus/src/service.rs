@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
+use common::Fault;
 use common::consumer::{Batch, Handler, Plan, Service};
 use common::kafka::{Probe, Publisher};
 use common::redis::Redis;
 use common::settings::{Settings, Start};
-use common::Fault;
 use event::flagged;
 use prometheus_client::registry::Registry;
 

@@ -36,7 +36,10 @@ impl Image {
 
 #[derive(Clone, Debug)]
 pub enum Update {
-    Add { registers: [Vec<Register>; 2], rest: Option<Vec<u8>> },
+    Add {
+        registers: [Vec<Register>; 2],
+        rest: Option<Vec<u8>>,
+    },
     Replace(Image),
     /// Leaves the `rest` as it is.
     ReplaceSketches([Vec<u8>; 2]),

@@ -19,7 +19,6 @@ const KINDS: [Kind; 2] = [Kind::Repeat, Kind::Limit { max: 3 }];
 
 /// Logs of some five entries, so that nearly every call files some.
 const TINY_CACHE: usize = 400;
-const USUAL_CACHE: usize = 900_000;
 
 /// Instances that share a Redis, and a ledger in memory. Whichever instance is asked has to answer as that does.
 struct Twins {
@@ -67,6 +66,10 @@ impl Twins {
     }
 }
 
+fn usual_cache() -> usize {
+    settings::Nazar::default().cached_views as usize
+}
+
 fn instance(address: SocketAddr, prefix: &str, cached_views: usize) -> RedisLedger {
     let url = format!("redis://{address}").into();
     let settings = settings::Redis { url, prefix: prefix.into(), ..Default::default() };
@@ -90,7 +93,7 @@ fn keys(rng: &mut Rng, count: usize) -> Vec<u128> {
 
 #[test]
 fn any_run_of_peeks_claims_and_releases_gets_the_same_answers() {
-    [TINY_CACHE, 5000, USUAL_CACHE].into_iter().for_each(run_at_random);
+    [TINY_CACHE, 5000, usual_cache()].into_iter().for_each(run_at_random);
 }
 
 fn run_at_random(cached_views: usize) {
@@ -179,7 +182,7 @@ fn of_instances_that_claim_a_key_at_once_just_one_wins_and_wins_again() {
 
 #[test]
 fn a_log_that_goes_back_in_time_is_believed() {
-    let mut twins = Twins::on(shared_servers().redis, USUAL_CACHE);
+    let mut twins = Twins::on(shared_servers().redis, usual_cache());
     let (book, mut rng) = (book(Kind::Repeat, HOUR), Rng::with_seed(10));
     let [early, late] = [[1], [2]].map(|key| claims(&mut rng, 2, &key, |_| START));
     twins.claim(&book, &early[..1]);
@@ -248,6 +251,7 @@ fn junk_under_its_names_is_forgotten_and_stalls_nothing() {
             match rng.u8(..3) {
                 0 => change.del(&key).rpush(&key, "junk"),
                 1 if !junk.is_empty() => change.hset_multiple(&key, &junk),
+                1 if key.ends_with(":log") => change.append(&key, "a part"),
                 _ => change.set(&key, "sixteen of junk."),
             };
             change.exec(&mut twins.client).unwrap();
@@ -291,7 +295,7 @@ fn a_remembered_view_takes_under_40_bytes() {
     };
     let used = || [info("used_memory"), info("used_cpu_user") + info("used_cpu_sys")];
     let (mut ledger, mut rng, before) =
-        (instance(redis.address(), "views", USUAL_CACHE), Rng::with_seed(7), used());
+        (instance(redis.address(), "views", usual_cache()), Rng::with_seed(7), used());
     let claim = |index| Claim {
         key: rng.u128(..),
         time: START + index as i64 * 30 * MINUTE / VIEWS as i64,

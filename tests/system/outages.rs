@@ -11,6 +11,13 @@ use testkit::{Proxy, wait_up_to};
 
 const MEMORY_LIMIT: u64 = 256_000_000;
 
+/// The promise is for the default cache. A trial's tiny one has Nazar file its logs in every batch.
+fn timed_site(servers: Addresses) -> Site {
+    let mut site = Site::on(servers);
+    site.set("nazar.cached_views", common::settings::Nazar::default().cached_views);
+    site
+}
+
 /// `outage` ends when the server is back, and has sent views since.
 fn resumes_within_ten_seconds(trial: &mut Trial, mut outage: impl FnMut(&mut Trial)) {
     takes_at_most(Duration::from_secs(10), "resuming", || {
@@ -24,10 +31,7 @@ fn resumes_within_ten_seconds(trial: &mut Trial, mut outage: impl FnMut(&mut Tri
 #[test]
 fn work_resumes_within_ten_seconds_of_a_kafka_restart_and_nothing_is_lost() {
     let mut broker = servers::kafka::start(&Default::default()).unwrap();
-    let mut site = Site::on(Addresses { kafka: broker.address(), ..shared_servers() });
-    // The promise is for the default. A trial's tiny cache has Nazar file its logs in every batch.
-    site.set("nazar.cached_views", common::settings::Nazar::default().cached_views);
-    Trial::on(site, |trial| {
+    Trial::on(timed_site(Addresses { kafka: broker.address(), ..shared_servers() }), |trial| {
         resumes_within_ten_seconds(trial, |trial| kafka::restart(trial, &mut broker));
     });
 }
@@ -36,14 +40,14 @@ fn work_resumes_within_ten_seconds_of_a_kafka_restart_and_nothing_is_lost() {
 fn work_resumes_within_ten_seconds_of_a_cassandra_restart_and_nothing_is_lost() {
     let options = servers::cassandra::Options { durable: true, ..Default::default() };
     let mut node = servers::cassandra::start(&options).unwrap();
-    Trial::on(Site::on(Addresses { cassandra: node.address(), ..shared_servers() }), |trial| {
+    Trial::on(timed_site(Addresses { cassandra: node.address(), ..shared_servers() }), |trial| {
         resumes_within_ten_seconds(trial, |trial| cassandra::restart(trial, &mut node));
     });
 }
 
 #[test]
 fn work_resumes_within_ten_seconds_of_a_redis_restart_and_nothing_is_lost() {
-    Trial::of(|trial| {
+    Trial::on(timed_site(shared_servers()), |trial| {
         for program in Program::BOTH {
             resumes_within_ten_seconds(trial, |trial| redis::restart_from_old_snapshot(trial, program));
         }

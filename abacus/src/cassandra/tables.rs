@@ -13,7 +13,9 @@ use crate::scope::HOUR_MILLIS;
 use crate::stores::{Change, List, Listed, Published, Row, Store};
 use crate::{Generation, Hour, Scope, Stamp};
 
-const REQUESTS_IN_FLIGHT: usize = 32;
+const READS_IN_FLIGHT: usize = 32;
+/// Writes cost Cassandra less in bursts, since its threads then seldom go to sleep.
+const WRITES_IN_FLIGHT: usize = 128;
 /// A read of many posts costs half as much per post. This many keeps it under Cassandra's usual guardrails.
 const POSTS_PER_READ: usize = 20;
 const PERIODS_PER_READ: usize = 100;
@@ -100,7 +102,7 @@ impl Store for Tables {
             let posts = group.iter().map(|&index| wanted[index].0).collect();
             Ok::<_, Fault>((group, link.rows(posts, &wanted[group[0]].1).await?))
         });
-        let mut reads = reads.buffer_unordered(REQUESTS_IN_FLIGHT);
+        let mut reads = reads.buffer_unordered(READS_IN_FLIGHT);
         let mut found = vec![Vec::new(); wanted.len()];
         while let Some((group, rows)) = reads.try_next().await? {
             for (post, row) in rows {
@@ -141,7 +143,7 @@ impl Store for Tables {
             let sent = cassandra.session.batch(&request.batch, &request.values).await;
             sent.map(drop).map_err(|error| cassandra.failed(error))
         });
-        requests.buffer_unordered(REQUESTS_IN_FLIGHT).try_collect().await
+        requests.buffer_unordered(WRITES_IN_FLIGHT).try_collect().await
     }
 
     async fn list(&self, day: &Scope) -> Result<(List, Option<i64>), Fault> {

@@ -13,9 +13,9 @@ use super::pending::Entry;
 use crate::stores::{Cache, Store};
 use crate::{Hour, Scope};
 
-/// A step takes no more posts once it has this many, or about this many bytes of them.
-const STEP_POSTS: usize = 1000;
+/// A step takes no more posts once it has about this many bytes of them, with so many besides for each row.
 const STEP_BYTES: usize = 4 << 20;
+const ROW_BYTES: usize = 800;
 /// Views wait while a step runs, so live ones get shorter steps, which cost more for each post.
 const LIVE_STEP_POSTS: usize = 250;
 /// Lists wait for the end of the flush, unless they take this much.
@@ -77,10 +77,11 @@ impl<C: Cache, S: Store> Engine<C, S> {
         let mut bytes = 0;
         let entries = self.due.in_turn().filter_map(|id| self.pending.get(id));
         let (mut ids, mut scopes) = (Vec::new(), Vec::new());
-        let most = if std::mem::take(&mut self.fresh.is_flowing) { LIVE_STEP_POSTS } else { STEP_POSTS };
+        let most = if std::mem::take(&mut self.fresh.is_flowing) { LIVE_STEP_POSTS } else { usize::MAX };
         for entry in entries.take(most) {
             let needed = self.scopes_of(entry);
             bytes += (entry.base_bytes as usize + entry.gain.heap_bytes()) * (1 + needed.len() / 2);
+            bytes += ROW_BYTES * (1 + needed.len());
             ids.push(entry.id.clone());
             scopes.push(needed);
             if bytes > STEP_BYTES {

@@ -86,7 +86,8 @@ impl<C: Cache, S: Store> Engine<C, S> {
         });
         for wanted in at_risk.collect::<Vec<_>>().chunks(POSTS_PER_LOAD) {
             let posts = wanted.iter().zip(self.load(wanted).await?);
-            self.keep(posts.map(|(it, (post, _))| Loaded { id: it.id, post, is_live: true }).collect()).await?;
+            self.keep(posts.map(|(it, (post, _))| Loaded { id: it.id, post, is_live: true }).collect())
+                .await?;
         }
         Ok(())
     }

@@ -36,7 +36,9 @@ impl Mirroring {
     fn update(self, image: &mut Image) -> Update {
         match self {
             Mirroring::Add(registers) => Update::Add { registers, rest: Some(image.rest.clone()) },
-            Mirroring::Sketches if image.rest.is_empty() => Update::ReplaceSketches(take(&mut image.sketches)),
+            Mirroring::Sketches if image.rest.is_empty() => {
+                Update::ReplaceSketches(take(&mut image.sketches))
+            }
             Mirroring::Sketches | Mirroring::Whole => Update::Replace(take(image)),
         }
     }
@@ -134,7 +136,8 @@ impl<C: Cache, S: Store> Engine<C, S> {
             );
             post.keep_recent(scopes);
             let image = post.to_image_after(&changes);
-            let base = Base::within(self.pending.spare().min(MOST_RESTING_BYTES), &post, || post.pack(&image));
+            let base =
+                Base::within(self.pending.spare().min(MOST_RESTING_BYTES), &post, || post.pack(&image));
             stored.push(Stored { base, bytes: post.bytes(), correction: post.correction().clone() });
             images.push((id, image));
             writes.extend((!changes.is_empty()).then_some((id, changes)));

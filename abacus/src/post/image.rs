@@ -21,7 +21,8 @@ impl Post {
         if self.is_blank() {
             return Image::default();
         }
-        let rest = if self.is_plain() { Vec::new() } else { self.write_rest(changes, Vec::with_capacity(256)) };
+        let rest =
+            if self.is_plain() { Vec::new() } else { self.write_rest(changes, Vec::with_capacity(256)) };
         let sketches = [VIEWS, VIEWERS].map(|part| bytes_of(&Scope::LIFE, &self.life, part, changes).into());
         Image { sketches, rest }
     }

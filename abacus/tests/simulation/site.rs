@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use abacus::Place;
-use abacus::engine::{Action, Engine, Item};
+use abacus::engine::{Action, Engine, Item, Setup};
 use abacus::stores::{Published, Store};
 use common::Fault;
 use event::flagged::Countable;
@@ -26,13 +26,16 @@ pub struct Site {
 
 impl Site {
     pub fn new(spare_bytes: usize) -> Self {
+        Site::with(setup(1, 1, spare_bytes))
+    }
+
+    pub fn with(setup: Setup) -> Self {
         let world = Rc::new(World::default());
-        let setup = setup(1, 1, spare_bytes);
         Site { engine: Engine::new(Faulty(world.clone()), Faulty(world.clone()), setup, metrics()), world }
     }
 
     pub fn apply(&mut self, actions: impl IntoIterator<Item = Action<'static>>) {
-        finish(self.engine.apply(actions.into_iter().map(|action| Ok(Item { place: Place::default(), action }))));
+        finish(self.engine.apply(items(actions)));
     }
 
     /// Gives what is then published of the post `a`.
@@ -49,6 +52,12 @@ impl Site {
         self.apply(actions);
         self.flush()
     }
+}
+
+pub fn items<'a>(
+    actions: impl IntoIterator<Item = Action<'a>>,
+) -> impl Iterator<Item = Result<Item<'a>, Fault>> {
+    actions.into_iter().map(|action| Ok(Item { place: Place::default(), action }))
 }
 
 pub fn finish<T>(work: impl Future<Output = Result<T, Fault>>) -> T {

@@ -1,10 +1,14 @@
 //! What the engine spares Cassandra, and how soon it writes.
 
+use abacus::Detail;
+use abacus::engine::Setup;
 use abacus::stores::Store;
+use common::Fault;
 
 use crate::now;
 use crate::oracle::FIRST_HOUR;
-use crate::site::{Site, finish, view, views};
+use crate::process::setup;
+use crate::site::{Site, finish, items, view, views};
 
 #[test]
 fn a_live_post_that_memory_cannot_hold_is_read_from_cassandra_only_once() {
@@ -37,6 +41,36 @@ fn a_written_post_rests_in_memory_for_some_flushes() {
         site.apply(views(10..20));
         assert_eq!((site.flush().counts.views, site.world.posts_read.get()), (20, reads));
     }
+}
+
+#[test]
+fn with_totals_alone_a_flush_leaves_redis_two_sketches_that_serve_the_next() {
+    for spare_bytes in [0, 1 << 20] {
+        let detail = Detail { history: false, top: false };
+        let mut site = Site::with(Setup { detail, ..setup(1, 1, spare_bytes) });
+        site.store(views(0..50));
+        site.store(views(50..60));
+        site.world.posts_read.set(0);
+        for total in [70, 80] {
+            site.apply(views(total - 10..total));
+            assert_eq!(site.flush().counts.views, total);
+            assert!(site.world.cache.borrow().images["a"].rest.is_empty());
+        }
+        assert_eq!(site.world.posts_read.get(), 0);
+    }
+}
+
+#[test]
+fn a_batch_that_fails_over_and_over_takes_no_more_memory_and_is_counted_once() {
+    let mut site = Site::with(Setup { most_bytes: 8000, ..setup(1, 1, 0) });
+    site.apply(views(0..1));
+    for _ in 0..100 {
+        let batch = items(views(1..50)).chain([Err(Fault::Blocked("injected".into()))]);
+        finish(async { Ok(site.engine.apply(batch).await.unwrap_err()) });
+    }
+    assert!(site.engine.has_room());
+    site.apply(views(1..50));
+    assert_eq!(site.flush().counts.views, 50);
 }
 
 #[test]

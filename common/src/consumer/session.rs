@@ -14,8 +14,9 @@ use crate::{Fault, settings};
 
 /// With nothing else to do, records are left to gather for this long, since large batches are cheap.
 const GATHER_TIME: Duration = Duration::from_millis(25);
-/// A turn has one step of a flush. With fewer batches beside it, a long flush would leave a backlog to grow.
-const BATCHES_PER_TURN: usize = 3;
+/// A turn has one step of a flush, and may read for half as long, up to this. With less, a long flush would leave a
+/// backlog to grow.
+const LONGEST_READING: Duration = Duration::from_millis(250);
 
 pub(super) struct Session<'a, H> {
     handler: H,
@@ -24,6 +25,8 @@ pub(super) struct Session<'a, H> {
     health: &'a Health,
     flush_interval: Duration,
     next_flush: Instant,
+    /// How long the last turn spent on flushing.
+    last_step: Duration,
     /// A batch that the handler has not managed to apply yet.
     unapplied: Option<Batch>,
     /// Since the last flush began.
@@ -62,6 +65,7 @@ impl<'a, H: Handler> Session<'a, H> {
             health,
             flush_interval: plan.flush_interval,
             next_flush: Instant::now() + plan.flush_interval,
+            last_step: Duration::ZERO,
             unapplied: None,
             applied: Span::default(),
             flushing: None,
@@ -98,7 +102,9 @@ impl<'a, H: Handler> Session<'a, H> {
 
         let applied = self.apply_some().await;
         let applied = self.note(Task::Apply, applied)?;
+        let step_began = Instant::now();
         let flushed = self.flush().await;
+        self.last_step = step_began.elapsed();
         let flushed = self.note(Task::Flush, flushed)?;
 
         if self.drain.is_some() && self.finish_drain()? && self.health.is_stopping() {
@@ -153,12 +159,13 @@ impl<'a, H: Handler> Session<'a, H> {
 
     /// True if there is more to read at once.
     async fn apply_some(&mut self) -> Result<bool, Fault> {
-        for _ in 0..BATCHES_PER_TURN {
-            if !self.apply().await? {
-                return Ok(false);
+        let deadline = Instant::now() + LONGEST_READING.min(self.last_step / 2);
+        while self.apply().await? {
+            if Instant::now() >= deadline {
+                return Ok(true);
             }
         }
-        Ok(true)
+        Ok(false)
     }
 
     /// True if the batch was full.

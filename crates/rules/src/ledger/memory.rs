@@ -145,12 +145,12 @@ impl MemoryBook {
             return claims.iter().for_each(|claim| answer(self.claim_under_limit(claim, slice)));
         }
         self.holders.entry(slice).or_default();
-        let [Some(own), earlier, later] = self.holders.get_disjoint_mut(near(slice).each_ref())
-        else {
+        let [Some(own), earlier, later] = self.holders.get_disjoint_mut(near(slice).each_ref()) else {
             unreachable!("the slice's table was just made")
         };
         for claim in claims {
-            let standing = among(claim, self.window, slice, [Some(own), earlier.as_deref(), later.as_deref()]);
+            let standing =
+                among(claim, self.window, slice, [Some(own), earlier.as_deref(), later.as_deref()]);
             if standing == Standing::Room(1) {
                 let since_slice_start = (claim.time - slice * self.window) as u32;
                 own.insert(short_key(claim), Holder { since_slice_start, record: short_record(claim) });

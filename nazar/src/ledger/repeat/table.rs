@@ -137,7 +137,8 @@ impl Changes {
 
     /// About how many [`Changes::write`] appends.
     pub fn bytes(&self) -> usize {
-        self.head.bytes() + self.buckets.values().map(|bytes| size_of::<Bucket>() + bytes.len()).sum::<usize>()
+        self.head.bytes()
+            + self.buckets.values().map(|bytes| size_of::<Bucket>() + bytes.len()).sum::<usize>()
     }
 
     /// Appends how many fields there are, and then each with its value.
