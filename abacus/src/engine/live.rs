@@ -108,7 +108,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
                     post.correct(&entry.correction());
                     post.add_to_life(&entry.gain, |_, _| {});
                 }
-                images.push((id, Update::Replace(post.to_image())));
+                images.push((id, Update::Replace(post.into_live_image())));
                 // An entry that is to be reloaded needs more than was read here.
                 if self
                     .pending

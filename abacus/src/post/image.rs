@@ -8,12 +8,18 @@ use super::Post;
 use crate::Scope;
 use crate::row::{encode, read_sketch, write_sketch};
 use crate::stores::{Change, Image};
-use crate::tally::{Tally, VIEWERS, VIEWS};
+use crate::tally::{Standing, Tally, VIEWERS, VIEWS};
 
 impl Post {
     /// Equal posts give equal images. A post with no views has none.
     pub fn to_image(&self) -> Image {
         self.to_image_after(&[])
+    }
+
+    /// For readers of its counts, and not to be loaded. Views that are not stored yet give it no `rest`.
+    pub fn into_live_image(mut self) -> Image {
+        self.life.standing = Standing::Stored;
+        self.to_image()
     }
 
     /// [`Post::to_image`], without encoding again the sketches that are in its `changes`.

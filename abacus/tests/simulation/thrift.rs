@@ -48,15 +48,12 @@ fn with_totals_alone_a_flush_leaves_redis_two_sketches_that_serve_the_next() {
     for spare_bytes in [0, 1 << 20] {
         let detail = Detail { history: false, top: false };
         let mut site = Site::with(Setup { detail, ..setup(1, 1, spare_bytes) });
-        site.store(views(0..50));
-        site.store(views(50..60));
-        site.world.posts_read.set(0);
-        for total in [70, 80] {
-            site.apply(views(total - 10..total));
+        for total in [30, 60, 90] {
+            site.apply(views(total - 30..total));
             assert_eq!(site.flush().counts.views, total);
             assert!(site.world.cache.borrow().images["a"].rest.is_empty());
         }
-        assert_eq!(site.world.posts_read.get(), 0);
+        assert_eq!(site.world.posts_read.get(), 1);
     }
 }
 
