@@ -77,7 +77,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         let mut bytes = 0;
         let entries = self.due.in_turn().filter_map(|id| self.pending.get(id));
         let (mut ids, mut scopes) = (Vec::new(), Vec::new());
-        let most = if std::mem::take(&mut self.fresh.is_flowing) { LIVE_STEP_POSTS } else { usize::MAX };
+        let most = if self.fresh.step() { LIVE_STEP_POSTS } else { usize::MAX };
         for entry in entries.take(most) {
             let needed = self.scopes_of(entry);
             bytes += (entry.base_bytes as usize + entry.gain.heap_bytes()) * (1 + needed.len() / 2);

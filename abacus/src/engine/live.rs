@@ -13,6 +13,8 @@ use crate::stores::{Cache, Store, Update};
 /// One step of catching up sends about this much.
 const CATCH_UP_POSTS: usize = 4096;
 const CATCH_UP_REGISTERS: usize = 200_000;
+/// Live views come in bursts, so a few steps of a flush without any do not mean that they have stopped.
+const EXPECTED_STEPS: u8 = 20;
 
 /// Registers on their way to Redis.
 #[derive(Default)]
@@ -20,16 +22,22 @@ pub struct Fresh {
     by_post: HashMap<CompactString, [Vec<Register>; 2]>,
     /// Whether any entry may be behind.
     pub any_behind: bool,
-    /// Whether any came since the last step of a flush.
-    pub is_flowing: bool,
+    /// For how many more steps of a flush live views are expected.
+    expected: u8,
 }
 
 impl Fresh {
     pub fn push(&mut self, post: &str, registers: [Register; 2]) {
-        self.is_flowing = true;
+        self.expected = EXPECTED_STEPS;
         for (list, register) in self.by_post.entry(post.into()).or_default().iter_mut().zip(registers) {
             list.push(register);
         }
+    }
+
+    /// Notes a step of a flush, and says whether live views may be waiting while it runs.
+    pub fn step(&mut self) -> bool {
+        self.expected = self.expected.saturating_sub(1);
+        self.expected > 0
     }
 
     pub fn forget(&mut self, post: &str) {

@@ -71,6 +71,16 @@ fn a_batch_that_fails_over_and_over_takes_no_more_memory_and_is_counted_once() {
 }
 
 #[test]
+fn a_flush_keeps_to_short_steps_through_a_lull_in_live_views() {
+    for (live, steps) in [(true, 4), (false, 1)] {
+        let mut site = Site::new(0);
+        site.apply((0..1000).map(|post| view(&post.to_string(), 0, FIRST_HOUR, live)));
+        site.engine.begin_flush();
+        assert_eq!((1..).find(|_| finish(site.engine.flush_some())), Some(steps));
+    }
+}
+
+#[test]
 fn a_live_view_joins_the_flush_under_way_if_its_turn_is_still_to_come() {
     let mut site = Site::new(0);
     let posts = |name: &str, count| (0..count).map(|post| format!("{name}_{post}")).collect::<Vec<_>>();

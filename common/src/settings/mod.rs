@@ -241,7 +241,7 @@ impl Default for Nazar {
             group: String::new(),
             start: Start::Earliest,
             rules: None,
-            cached_views: 1_800_000,
+            cached_views: 900_000,
             redis: None,
         }
     }
