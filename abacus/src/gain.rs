@@ -48,6 +48,12 @@ impl Gain {
         (self.viewers.heap_bytes() + piece.bytes()) as isize - before as isize
     }
 
+    /// From the memory that the next view is likely to be written to.
+    #[inline]
+    pub fn last_added(&self) -> [Option<Register>; 2] {
+        [self.pieces.last().and_then(|piece| piece.views.last_listed()), self.viewers.last_listed()]
+    }
+
     pub fn views(&self) -> impl Iterator<Item = &Sketch> {
         self.pieces.iter().map(|piece| &piece.views)
     }

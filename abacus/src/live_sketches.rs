@@ -11,20 +11,18 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Counts;
 use crate::post::Post;
-use crate::stores::{Cache, Image, Update};
+use crate::stores::{Cache, Image, Sketches, Update};
 
 const PARTS: [&str; 3] = ["views:", "viewers:", "rest:"];
-/// Room for a number of milliseconds, and the option beside it.
-const EXPIRY_BYTES: usize = 16;
 
 pub struct LiveSketches {
     redis: Redis,
-    idle_millis: u64,
+    idle_millis: String,
 }
 
 impl LiveSketches {
     pub fn new(redis: Redis, idle: Duration) -> Self {
-        LiveSketches { redis, idle_millis: idle.as_millis() as u64 }
+        LiveSketches { redis, idle_millis: idle.as_millis().to_string() }
     }
 }
 
@@ -53,57 +51,43 @@ impl<'a> Requests<'a> {
         Requests { redis, pipelines: vec![Pipeline::new(); Shard::COUNT], key: String::new() }
     }
 
-    /// Adds the command `name`, with the key of this part of `post` and then what `finish` adds: about so many
-    /// `arguments` and `bytes`.
-    fn push(
-        &mut self,
-        name: &str,
-        (post, part): (&str, &str),
-        (arguments, bytes): (usize, usize),
-        finish: impl FnOnce(&mut Cmd),
-    ) -> Ticket {
+    /// Adds the command `name`, with the key of this part of `post` and then the `arguments`.
+    fn push<A: AsRef<[u8]>>(&mut self, name: &str, post: &str, part: &str, arguments: &[A]) -> Ticket {
         let shard = Shard::of(xxh3_64(post.as_bytes()));
         self.key.clear();
         self.key.extend([self.redis.prefix(shard), part, post]);
-        let mut command = Cmd::with_capacity(2 + arguments, name.len() + self.key.len() + bytes);
+        let bytes: usize = arguments.iter().map(|argument| argument.as_ref().len()).sum();
+        let mut command = Cmd::with_capacity(2 + arguments.len(), name.len() + self.key.len() + bytes);
         command.arg(name).arg(&self.key);
-        finish(&mut command);
+        arguments.iter().for_each(|argument| _ = command.arg(argument.as_ref()));
         let pipeline = &mut self.pipelines[shard.index()];
         pipeline.add_command(command);
         (shard.index(), pipeline.len() - 1)
     }
 
-    fn put(&mut self, post: &str, part: &str, bytes: &[u8], idle_millis: u64) {
+    fn get(&mut self, post: &str, part: &str) -> Ticket {
+        self.push::<&str>("GET", post, part, &[])
+    }
+
+    fn put(&mut self, post: &str, part: &str, bytes: &[u8], idle_millis: &str) {
         match bytes {
-            [] => self.push("DEL", (post, part), (0, 0), |_| {}),
-            _ => self.push("SET", (post, part), (3, bytes.len() + EXPIRY_BYTES), |set| {
-                _ = set.arg(bytes).arg("PX").arg(idle_millis)
-            }),
+            [] => self.push::<&str>("DEL", post, part, &[]),
+            _ => self.push("SET", post, part, &[bytes, b"PX", idle_millis.as_bytes()]),
         };
     }
 
     /// PFADD makes a missing key anew, with no expiry. So the second reply is 1 only if there was a sketch.
-    fn add(&mut self, post: &str, part: &str, registers: &[Register], idle_millis: u64) -> [Ticket; 2] {
+    fn add(&mut self, post: &str, part: &str, registers: &[Register], idle_millis: &str) -> [Ticket; 2] {
         // Redis scans a sparse sketch from its start, so going backwards never passes what has just been added.
-        let elements =
-            |add: &mut Cmd| registers.iter().rev().for_each(|register| _ = add.arg(&register.element()));
-        let added = self.push("PFADD", (post, part), (registers.len(), 8 * registers.len()), elements);
-        [
-            added,
-            self.push("PEXPIRE", (post, part), (2, EXPIRY_BYTES), |expire| {
-                _ = expire.arg(idle_millis).arg("XX")
-            }),
-        ]
+        let elements: Vec<_> = registers.iter().rev().map(|register| register.element()).collect();
+        [self.push("PFADD", post, part, &elements), self.push("PEXPIRE", post, part, &[idle_millis, "XX"])]
     }
 }
 
 async fn get(redis: &mut Redis, posts: &[&str]) -> Result<Vec<Image>, Fault> {
     let mut requests = Requests::new(redis);
     // Three GETs, because a cluster refuses an MGET while its slot moves.
-    let tickets: Vec<_> = posts
-        .iter()
-        .map(|post| PARTS.map(|part| requests.push("GET", (post, part), (0, 0), |_| {})))
-        .collect();
+    let tickets: Vec<_> = posts.iter().map(|post| PARTS.map(|part| requests.get(post, part))).collect();
     let pipelines = requests.pipelines;
     let mut replies = redis.query(&pipelines).await?;
     let mut take = |(shard, place): Ticket| match std::mem::replace(&mut replies[shard][place], Value::Nil) {
@@ -120,24 +104,22 @@ impl Cache for LiveSketches {
     }
 
     async fn update(&mut self, updates: &[(&str, Update)]) -> Result<Vec<bool>, Fault> {
-        let (mut requests, idle) = (Requests::new(&self.redis), self.idle_millis);
+        let (mut requests, idle) = (Requests::new(&self.redis), &self.idle_millis);
         let mut checks = Vec::with_capacity(updates.len());
-        for (post, update) in updates {
-            let (sketches, rest) = match update {
-                Update::Add { rest, .. } => (None, rest.as_ref()),
-                Update::Replace(Image { sketches, rest }) => (Some(sketches), Some(rest)),
-                Update::ReplaceSketches(sketches) => (Some(sketches), None),
-            };
-            checks.push(match update {
-                Update::Add { registers, .. } => {
+        for (post, Update { sketches, rest }) in updates {
+            checks.push(match sketches {
+                Sketches::Add(registers) => {
                     Some([0, 1].map(|part| requests.add(post, PARTS[part], &registers[part], idle)))
                 }
-                _ => None,
+                Sketches::Replace(sketches) => {
+                    PARTS
+                        .iter()
+                        .zip(sketches)
+                        .for_each(|(part, bytes)| requests.put(post, part, bytes, idle));
+                    None
+                }
             });
-            let parts = PARTS.into_iter().zip(sketches.into_iter().flatten());
-            for (part, bytes) in parts.chain(rest.map(|rest| (PARTS[2], rest))) {
-                requests.put(post, part, bytes, idle);
-            }
+            rest.iter().for_each(|rest| requests.put(post, PARTS[2], rest, idle));
         }
         let pipelines = requests.pipelines;
         let replies = self.redis.query(&pipelines).await?;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use common::Fault;
 use sketch::Sketch;
 
-use crate::stores::{Cache, Change, Image, List, Published, Row, Store, Update};
+use crate::stores::{Cache, Change, Image, List, Published, Row, Sketches, Store, Update};
 use crate::{Counts, Hour, Scope, Stamp};
 
 #[derive(Clone, Debug, Default)]
@@ -30,16 +30,12 @@ impl MemoryCache {
     fn update_one(&mut self, post: &str, update: &Update) -> bool {
         let image = self.images.entry(post.into()).or_default();
         let mut found = true;
-        match update {
-            Update::Replace(new) => {
-                *image = new.clone();
+        match &update.sketches {
+            Sketches::Replace(sketches) => {
+                image.sketches = sketches.clone();
                 self.made_up.retain(|(made_up, _)| made_up != post);
             }
-            Update::ReplaceSketches(sketches) => {
-                let image = Image { sketches: sketches.clone(), rest: image.rest.clone() };
-                return self.update_one(post, &Update::Replace(image));
-            }
-            Update::Add { registers, rest } => {
+            Sketches::Add(registers) => {
                 for (part, bytes) in image.sketches.iter_mut().enumerate() {
                     if bytes.is_empty() {
                         *bytes = Sketch::default().to_bytes();
@@ -52,9 +48,9 @@ impl MemoryCache {
                         *bytes = sketch.to_bytes();
                     }
                 }
-                image.rest = rest.as_ref().unwrap_or(&image.rest).clone();
             }
         }
+        image.rest = update.rest.as_ref().unwrap_or(&image.rest).clone();
         found
     }
 }

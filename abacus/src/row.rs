@@ -1,4 +1,7 @@
-//! A row of the `sketches` table: two sketches as Redis holds them, and notes.
+//! A row of the `sketches` table. Cassandra's cost goes by cells, so all of it is in one.
+//!
+//! That has the lengths of the two sketches, in two bytes each with the high one first, then the sketches as Redis
+//! holds them, and then notes. No bytes stand for an empty sketch.
 //!
 //! The notes are a format byte, [`Notes`] in postcard's encoding, and the CRC-32 of both. A later release may add
 //! fields at the end; it raises the format only for a change that an earlier one would get wrong.
@@ -18,9 +21,7 @@ pub struct Row {
     pub scope: Scope,
     pub writer: i64,
     pub stamp: Stamp,
-    /// No bytes stand for an empty sketch.
-    pub sketches: [Vec<u8>; 2],
-    pub notes: Vec<u8>,
+    pub bytes: Vec<u8>,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,16 +55,31 @@ impl Row {
         mut notes: Notes,
     ) -> Self {
         notes.checksums = sketches.each_ref().map(|bytes| crc32fast::hash(bytes));
-        let mut bytes = Vec::with_capacity(32);
+        let mut bytes = Vec::with_capacity(sketches[0].len() + sketches[1].len() + 32);
+        sketches.iter().for_each(|sketch| bytes.extend((sketch.len() as u16).to_be_bytes()));
+        sketches.iter().for_each(|sketch| bytes.extend(sketch));
+        let start = bytes.len();
         bytes.push(FORMAT);
         let mut bytes = encode(&notes, bytes);
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        Row { scope, writer, stamp, sketches, notes: bytes }
+        bytes.extend(crc32fast::hash(&bytes[start..]).to_le_bytes());
+        Row { scope, writer, stamp, bytes }
+    }
+
+    /// The sketches and the notes. Junk may have neither.
+    pub fn parts(&self) -> ([&[u8]; 2], &[u8]) {
+        let split = || {
+            let (&[a, b, c, d], rest) = self.bytes.split_first_chunk()?;
+            let (views, rest) = rest.split_at_checked(u16::from_be_bytes([a, b]).into())?;
+            let (viewers, notes) = rest.split_at_checked(u16::from_be_bytes([c, d]).into())?;
+            Some(([views, viewers], notes))
+        };
+        split().unwrap_or_default()
     }
 
     pub(crate) fn contents(&self) -> Result<Contents, Fault> {
+        let (sketches, notes) = self.parts();
         let checked =
-            self.notes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum);
+            notes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum);
         let notes: Option<Notes> = match checked.and_then(|(body, _)| body.split_first()) {
             Some((&FORMAT, fields)) => postcard::from_bytes(fields).ok(),
             Some((newer, _)) => {
@@ -74,7 +90,7 @@ impl Row {
             None => None,
         };
         let sketches = std::array::from_fn(|part| {
-            let bytes = &self.sketches[part];
+            let bytes = sketches[part];
             let intact = notes.as_ref().is_none_or(|notes| notes.checksums[part] == crc32fast::hash(bytes));
             read_sketch(bytes).filter(|_| intact)
         });
@@ -117,32 +133,33 @@ mod tests {
     }
 
     #[test]
-    fn notes_have_the_bytes_that_every_release_reads() {
-        let hex: String = row().notes.iter().map(|byte| format!("{byte:02x}")).collect();
-        assert_eq!(
-            hex,
-            "01d3aeb7f20f8da2b9cb0d090801a0ff3c01c8f1dbd2018084b9ccb1ffb106e8070380f0dbd20180808aedb0ffb106069a0115fa7115"
-        );
+    fn a_row_has_the_bytes_that_every_release_reads() {
+        let hex: String = row().bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        let expected = [
+            "00150015",
+            "48594c4c01000000000000000000008071a6844e57",
+            "48594c4c0100000000000000000000807da380425a",
+            "01d3aeb7f20f8da2b9cb0d090801a0ff3c01c8f1dbd2018084b9ccb1ffb106e8070380f0dbd20180808aedb0ffb106069a0115fa7115",
+        ];
+        assert_eq!(hex, expected.concat());
         assert!(!row().contents().unwrap().is_damaged());
     }
 
     #[test]
-    fn any_changed_bit_is_noticed() {
-        let whole = row();
-        for (part, bytes) in whole.sketches.iter().chain([&whole.notes]).enumerate() {
-            for bit in 0..8 * bytes.len() {
-                let mut row = whole.clone();
-                row.sketches.get_mut(part).unwrap_or(&mut row.notes)[bit / 8] ^= 1 << (bit % 8);
-                assert!(row.contents().unwrap().is_damaged(), "bit {bit} of part {part}");
-            }
+    fn any_changed_bit_or_lost_end_is_noticed() {
+        for bit in 0..8 * row().bytes.len() {
+            let (mut changed, mut cut) = (row(), row());
+            changed.bytes[bit / 8] ^= 1 << (bit % 8);
+            cut.bytes.truncate(bit / 8);
+            assert!([changed, cut].iter().all(|row| row.contents().unwrap().is_damaged()), "bit {bit}");
         }
     }
 
     #[test]
     fn a_newer_format_is_refused_and_not_taken_for_damage() {
-        let mut row = row();
-        row.notes = vec![FORMAT + 1];
-        row.notes.extend(crc32fast::hash(&row.notes).to_le_bytes());
-        assert!(matches!(row.contents(), Err(Fault::Blocked(why)) if why.contains("upgrade")));
+        let bytes = [&[0; 4][..], &[FORMAT + 1], &crc32fast::hash(&[FORMAT + 1]).to_le_bytes()].concat();
+        assert!(
+            matches!(Row { bytes, ..row() }.contents(), Err(Fault::Blocked(why)) if why.contains("upgrade"))
+        );
     }
 }

@@ -28,21 +28,23 @@ pub struct Image {
     pub rest: Vec<u8>,
 }
 
-impl Image {
-    pub fn bytes(&self) -> usize {
-        self.sketches.iter().chain([&self.rest]).map(Vec::len).sum()
-    }
+#[derive(Clone, Debug)]
+pub struct Update {
+    pub sketches: Sketches,
+    /// `None` leaves it as it is.
+    pub rest: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Update {
-    Add {
-        registers: [Vec<Register>; 2],
-        rest: Option<Vec<u8>>,
-    },
-    Replace(Image),
-    /// Leaves the `rest` as it is.
-    ReplaceSketches([Vec<u8>; 2]),
+pub enum Sketches {
+    Add([Vec<Register>; 2]),
+    Replace([Vec<u8>; 2]),
+}
+
+impl From<Image> for Update {
+    fn from(image: Image) -> Self {
+        Update { sketches: Sketches::Replace(image.sketches), rest: Some(image.rest) }
+    }
 }
 
 /// Cassandra. Of two writes to one cell, that with the higher stamp wins.

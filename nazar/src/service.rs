@@ -109,8 +109,9 @@ impl Handler for Flagger<'_> {
         let records: Vec<_> = records.chain(resent.iter().map(Letter::original)).collect();
 
         let outcomes = self.judge.judge(&records, self.flagged.max_record_bytes(), &mut self.ledger).await?;
+        // Apart, since a counter waits for whatever was written before it to reach the cache.
+        outcomes.iter().for_each(|outcome| self.tally.add(outcome));
         for (index, outcome) in outcomes.iter().enumerate() {
-            self.tally.add(outcome);
             match outcome {
                 Outcome::Judged(verdict) => {
                     self.flagged

@@ -105,17 +105,21 @@ impl Tables {
         rows.into_iter().map(|(community, CqlDate(day), posts)| ((community, start_of(day)), posts)).collect()
     }
 
+    /// The views, the viewers and the notes in a row of `sketches`.
+    pub fn parts(bytes: &[u8]) -> [&[u8]; 3] {
+        let length = |at: usize| usize::from(u16::from_be_bytes([bytes[at], bytes[at + 1]]));
+        let (sketches, notes) = bytes[4..].split_at(length(0) + length(2));
+        [&sketches[..length(0)], &sketches[length(0)..], notes]
+    }
+
     /// The sketches of views and of viewers by post, period and community, each the union of its writers' rows.
     pub fn sketches(&self) -> BTreeMap<(String, i32, String), [Sketch; 2]> {
-        type Blob = Option<Vec<u8>>;
         let mut sketches = BTreeMap::<_, [Sketch; 2]>::new();
-        let cql = "SELECT post_id, period, community, views, viewers FROM {keyspace}.sketches";
-        for (post, period, community, views, viewers) in self.rows::<(_, _, _, Blob, Blob)>(cql, ()) {
+        let cql = "SELECT post_id, period, community, bytes FROM {keyspace}.sketches";
+        for (post, period, community, bytes) in self.rows::<(_, _, _, Vec<u8>)>(cql, ()) {
             let unions = sketches.entry((post, period, community)).or_default();
-            for (union, blob) in unions.iter_mut().zip([views, viewers]) {
-                if let Some(blob) = blob.filter(|blob| !blob.is_empty()) {
-                    union.merge(&Sketch::from_bytes(&blob).unwrap(), |_| {});
-                }
+            for (union, part) in unions.iter_mut().zip(Tables::parts(&bytes)).filter(|it| !it.1.is_empty()) {
+                union.merge(&Sketch::from_bytes(part).unwrap(), |_| {});
             }
         }
         sketches.retain(|_, unions| !unions.iter().all(Sketch::is_empty));

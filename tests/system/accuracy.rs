@@ -25,9 +25,9 @@ fn from_one_viewer_to_two_million_each_number_is_within_3_percent_in_12_kb() {
         assert!(is_close(count.views, audience) && is_close(count.viewers, audience), "{post}: {count:?}");
         assert!(count.views >= count.viewers, "{post}: {count:?}");
 
-        let cql = "SELECT views, viewers FROM {keyspace}.sketches WHERE post_id = ? AND period = ?";
-        let rows = site.tables.rows::<(Vec<u8>, Vec<u8>)>(cql, (&post, Tables::LIFE));
-        let largest = rows.iter().map(|(views, viewers)| views.len().max(viewers.len())).max().unwrap();
+        let cql = "SELECT bytes FROM {keyspace}.sketches WHERE post_id = ? AND period = ?";
+        let rows = site.tables.rows::<(Vec<u8>,)>(cql, (&post, Tables::LIFE));
+        let largest = rows.iter().flat_map(|(bytes,)| Tables::parts(bytes)).map(<[u8]>::len).max().unwrap();
         assert!(largest <= 12_304, "{post} has a sketch of {largest} bytes");
     }
 }

@@ -45,23 +45,27 @@ fn a_damaged_sketch_is_reported_and_kept_aside_and_its_count_goes_on() {
     send(&mut site, 0..30);
 
     site.scale(Program::Abacus, 0);
-    for (post, bytes) in &damage {
+    let mut damaged = Vec::new();
+    for (post, junk) in &damage {
         let row = "post_id = ? AND period = ? AND community = ''";
-        let writers = format!("SELECT writer, WRITETIME(viewers) FROM {{keyspace}}.sketches WHERE {row}");
-        for (writer, written) in site.tables.rows::<(i64, i64)>(&writers, (post, Tables::LIFE)) {
+        let rows = format!("SELECT writer, bytes, WRITETIME(bytes) FROM {{keyspace}}.sketches WHERE {row}");
+        for (writer, bytes, written) in site.tables.rows::<(i64, Vec<u8>, i64)>(&rows, (post, Tables::LIFE)) {
+            let [views, _, notes] = Tables::parts(&bytes);
+            let bytes = [&bytes[..2], &(junk.len() as u16).to_be_bytes(), views, junk, notes].concat();
             let update = format!(
-                "UPDATE {{keyspace}}.sketches USING TIMESTAMP ? SET viewers = ? WHERE {row} AND writer = ?"
+                "UPDATE {{keyspace}}.sketches USING TIMESTAMP ? SET bytes = ? WHERE {row} AND writer = ?"
             );
-            site.tables.execute(&update, (written + 1, bytes, post, Tables::LIFE, writer));
+            site.tables.execute(&update, (written + 1, &bytes, post, Tables::LIFE, writer));
+            damaged.push((post, bytes));
         }
     }
     send(&mut site, 30..35);
 
     assert!(site.metric(Program::Abacus, "views_damaged_sketches_total") >= 2.0);
     site.service(Program::Abacus).wait_for_log("damaged");
-    for (post, bytes) in &damage {
-        let cql = "SELECT viewers FROM {keyspace}.damaged WHERE post_id = ?";
-        assert!(site.tables.rows::<(Vec<u8>,)>(cql, (post,)).contains(&(bytes.clone(),)), "{post}'s bytes");
+    for (post, bytes) in damaged {
+        let cql = "SELECT bytes FROM {keyspace}.damaged WHERE post_id = ?";
+        assert!(site.tables.rows::<(Vec<u8>,)>(cql, (post,)).contains(&(bytes,)), "{post}'s bytes");
     }
 
     // The repair is stored, not only remembered.

@@ -2,7 +2,7 @@
 
 use abacus::cassandra::{Cassandra, Tables};
 use abacus::memory::{MemoryCache, MemoryStore};
-use abacus::stores::{Cache, Change, Image, List, Listed, Row, Store, Update};
+use abacus::stores::{Cache, Change, Image, List, Listed, Row, Sketches, Store, Update};
 use abacus::{Counts, Generation, Hour, LiveSketches, Scope};
 use common::redis::Redis;
 use common::settings::Settings;
@@ -28,15 +28,16 @@ fn registers(rng: &mut Rng) -> Vec<Register> {
 
 fn any_update(rng: &mut Rng) -> Update {
     let rest = any(rng, &[Vec::new(), b"one".into(), b"two".into()]);
+    let rest = rng.bool().then_some(rest);
     if rng.bool() {
-        return Update::Add { registers: [(); 2].map(|()| registers(rng)), rest: rng.bool().then_some(rest) };
+        return Update { sketches: Sketches::Add([(); 2].map(|()| registers(rng))), rest };
     }
     let sketches = [(); 2].map(|()| match rng.u8(..6) {
         0 => Vec::new(),
         1 => b"junk".into(),
         _ => Sketch::from_iter(registers(rng)).to_bytes(),
     });
-    if rng.bool() { Update::Replace(Image { sketches, rest }) } else { Update::ReplaceSketches(sketches) }
+    Update { sketches: Sketches::Replace(sketches), rest }
 }
 
 #[test]
@@ -68,9 +69,7 @@ fn any_change(rng: &mut Rng, step: i32) -> Change {
     let scope = any(rng, &[Scope::LIFE, Scope::hour(MIDNIGHT + 1), Scope::day(MIDNIGHT, "cats")]);
     let stamp = generation.stamp(number);
     // A writer never gives two different rows one stamp.
-    let bytes = stamp.0.to_le_bytes().to_vec();
-    let row =
-        Row { scope: scope.clone(), writer, stamp, sketches: [bytes.clone(), Vec::new()], notes: bytes };
+    let row = Row { scope: scope.clone(), writer, stamp, bytes: stamp.0.to_le_bytes().into() };
     match rng.u8(..20) {
         0 => Change::Erase { era: generation },
         1 => Change::SetAside(row),

@@ -18,8 +18,9 @@ use crate::stores::{Change, Row};
 /// Past either of these, Cassandra logs a warning for each batch by default.
 const BATCH_POSTS: usize = 10;
 const BATCH_BYTES: usize = 5 * 1024;
-/// What Cassandra counts for a statement besides its blobs and names, at most.
-const STATEMENT_BYTES: usize = 112;
+/// Besides blobs and names.
+const ROW_BYTES: usize = 60;
+const CELL_BYTES: usize = 28;
 const DAY_SECONDS: i32 = 24 * 60 * 60;
 
 type Values<'a> = Box<dyn SerializeRow + 'a>;
@@ -45,11 +46,7 @@ pub struct Request<'a> {
 impl Writes {
     pub async fn prepare(cassandra: &Cassandra, history_days: u16) -> Result<Self, Fault> {
         const ROW: &str = "WHERE post_id = ? AND period = ? AND community = ? AND writer = ?";
-        let put = |table| {
-            format!(
-                "UPDATE {{}}.{table} USING TIMESTAMP ? AND TTL ? SET views = ?, viewers = ?, notes = ? {ROW}"
-            )
-        };
+        let put = |table| format!("UPDATE {{}}.{table} USING TIMESTAMP ? AND TTL ? SET bytes = ? {ROW}");
         let mut erase = Vec::new();
         for table in ["posts", "history", "sketches", "damaged"] {
             erase.push(
@@ -107,18 +104,8 @@ impl Writes {
             request.values.push(values);
         };
         let row_values = |row: &'a Row, time_to_live: i32| -> Values<'a> {
-            let Row { scope, writer, stamp, sketches: [views, viewers], notes } = row;
-            Box::new((
-                stamp.0,
-                time_to_live,
-                views,
-                viewers,
-                notes,
-                post,
-                scope.period,
-                &*scope.community,
-                writer,
-            ))
+            let Row { scope, writer, stamp, bytes } = row;
+            Box::new((stamp.0, time_to_live, bytes, post, scope.period, &*scope.community, writer))
         };
         match *change {
             Change::Put(ref row) if row.scope.is_life() => push(&self.put, row_values(row, 0)),
@@ -153,13 +140,16 @@ impl Request<'_> {
     }
 }
 
+/// What Cassandra counts towards a batch's size, at most.
 fn bytes_of(change: &Change) -> usize {
-    STATEMENT_BYTES
+    ROW_BYTES
         + match change {
             Change::Put(row) | Change::SetAside(row) => {
-                row.scope.community.len() + row.notes.len() + row.sketches.iter().map(Vec::len).sum::<usize>()
+                CELL_BYTES + row.scope.community.len() + row.bytes.len()
             }
             Change::Drop { scope, .. } => scope.community.len(),
-            Change::Totals { .. } | Change::Hour { .. } | Change::Erase { .. } => 0,
+            Change::Totals { .. } => 3 * CELL_BYTES,
+            Change::Hour { .. } => CELL_BYTES,
+            Change::Erase { .. } => 0,
         }
 }

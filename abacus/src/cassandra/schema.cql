@@ -1,17 +1,19 @@
 -- Write timestamps are chosen so that the highest count wins. Change counts with viewctl, never by hand.
+-- Writes fall all over these tables, so compaction by level would rewrite most of one for each memtable.
 CREATE TABLE IF NOT EXISTS {}.posts (
     post_id text PRIMARY KEY,
     views bigint,
     viewers bigint,
     updated_at timestamp
-) WITH compaction = {'class': 'LeveledCompactionStrategy'};
+) WITH compaction = {'class': 'SizeTieredCompactionStrategy', 'min_sstable_size': 1000000};
 
 CREATE TABLE IF NOT EXISTS {}.history (
     post_id text,
     hour timestamp,
     views bigint,
     PRIMARY KEY (post_id, hour)
-) WITH CLUSTERING ORDER BY (hour DESC) AND compaction = {'class': 'LeveledCompactionStrategy'};
+) WITH CLUSTERING ORDER BY (hour DESC)
+    AND compaction = {'class': 'SizeTieredCompactionStrategy', 'min_sstable_size': 1000000};
 
 -- `posts` is for readers: ids and views, busiest first. The other columns are Abacus's own.
 CREATE TABLE IF NOT EXISTS {}.top (
@@ -25,27 +27,22 @@ CREATE TABLE IF NOT EXISTS {}.top (
 
 -- `period` is an hour since 1970, or -1 for the post's life. With a community, it stands for the day that it starts.
 -- A deleted row that comes back does no harm, so tombstones need not stay long.
--- Every new post is looked for here, so the filter is finer than levelled tables have by default.
 CREATE TABLE IF NOT EXISTS {}.sketches (
     post_id text,
     period int,
     community text,
     writer bigint,
-    views blob,
-    viewers blob,
-    notes blob,
+    bytes blob,
     PRIMARY KEY (post_id, period, community, writer)
-) WITH compaction = {'class': 'LeveledCompactionStrategy'} AND gc_grace_seconds = 86400
-    AND bloom_filter_fp_chance = 0.01;
+) WITH compaction = {'class': 'SizeTieredCompactionStrategy', 'min_sstable_size': 1000000}
+    AND gc_grace_seconds = 86400;
 
 CREATE TABLE IF NOT EXISTS {}.damaged (
     post_id text,
     period int,
     community text,
     writer bigint,
-    views blob,
-    viewers blob,
-    notes blob,
+    bytes blob,
     PRIMARY KEY (post_id, period, community, writer)
 );
 

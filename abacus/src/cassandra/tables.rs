@@ -39,8 +39,7 @@ struct Link {
 
 impl Link {
     async fn new(cassandra: Cassandra, history_days: u16) -> Result<Rc<Self>, Fault> {
-        let rows = "SELECT post_id, period, community, writer, views, viewers, notes, \
-                    WRITETIME(views), WRITETIME(viewers), WRITETIME(notes) \
+        let rows = "SELECT post_id, period, community, writer, bytes, WRITETIME(bytes) \
                     FROM {}.sketches WHERE post_id IN ? AND period IN ?";
         let swap_list = "UPDATE {}.top USING TTL ? SET posts = ?, candidates = ?, version = ? \
                          WHERE community = ? AND day = ? IF version = ?";
@@ -61,17 +60,12 @@ impl Link {
     }
 
     async fn rows(&self, posts: Vec<&str>, periods: &[Hour]) -> Result<Vec<(String, Row)>, Fault> {
-        type Blob = Option<Vec<u8>>;
-        type Time = Option<i64>;
-        type Columns = (String, Hour, String, i64, Blob, Blob, Blob, Time, Time, Time);
+        type Columns = (String, Hour, String, i64, Option<Vec<u8>>, Option<i64>);
         let rows: Vec<Columns> = self.cassandra.select(&self.rows, (posts, periods)).await?;
-        let rows =
-            rows.into_iter().map(|(post, period, community, writer, views, viewers, notes, a, b, c)| {
-                let (scope, stamp) =
-                    (Scope { period, community: community.into() }, Stamp(a.max(b).max(c).unwrap_or(0)));
-                let sketches = [views, viewers].map(Option::unwrap_or_default);
-                (post, Row { scope, writer, stamp, sketches, notes: notes.unwrap_or_default() })
-            });
+        let rows = rows.into_iter().map(|(post, period, community, writer, bytes, stamp)| {
+            let (scope, stamp) = (Scope { period, community: community.into() }, Stamp(stamp.unwrap_or(0)));
+            (post, Row { scope, writer, stamp, bytes: bytes.unwrap_or_default() })
+        });
         Ok(rows.collect())
     }
 }

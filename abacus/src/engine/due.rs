@@ -32,9 +32,8 @@ impl Due {
 
     /// Takes in a post whose turn is still to come, which would otherwise wait for more than an interval.
     pub fn admit(&mut self, post: &str) {
-        let turn = token(post);
-        if self.0.first().is_some_and(|(next, _)| *next < turn) {
-            self.0.insert((turn, post.into()));
+        if let Some(&(next, _)) = self.0.first() {
+            self.0.extend(Some((token(post), post.into())).filter(|&(turn, _)| next < turn));
         }
     }
 

@@ -8,7 +8,7 @@ use sketch::Register;
 use super::load::{Loaded, Wanted};
 use super::pending::Base;
 use super::{Engine, POSTS_PER_LOAD};
-use crate::stores::{Cache, Store, Update};
+use crate::stores::{Cache, Sketches, Store, Update};
 
 /// One step of catching up sends about this much.
 const CATCH_UP_POSTS: usize = 4096;
@@ -71,16 +71,15 @@ impl<C: Cache, S: Store> Engine<C, S> {
             return Ok(());
         }
         let (ids, registers): (Vec<_>, Vec<_>) = self.fresh.by_post.drain().unzip();
-        let updates =
-            ids.iter().zip(registers).map(|(id, registers)| (&**id, Update::Add { registers, rest: None }));
-        let mut updates: Vec<_> = updates.collect();
+        let updates = registers.into_iter().map(|it| Update { sketches: Sketches::Add(it), rest: None });
+        let mut updates: Vec<_> = ids.iter().map(CompactString::as_str).zip(updates).collect();
         // In a fixed order, so that a simulation's seed decides everything.
         updates.sort_unstable_by_key(|&(id, _)| id);
         let sent = self.add_or_restore(&updates).await;
         if sent.is_err() {
-            self.fresh.by_post.extend(updates.into_iter().filter_map(|(id, update)| match update {
-                Update::Add { registers, .. } => Some((id.into(), registers)),
-                Update::Replace(_) | Update::ReplaceSketches(_) => None,
+            self.fresh.by_post.extend(updates.into_iter().filter_map(|(id, update)| match update.sketches {
+                Sketches::Add(registers) => Some((id.into(), registers)),
+                Sketches::Replace(_) => None,
             }));
         }
         sent
@@ -116,7 +115,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
                     post.correct(&entry.correction());
                     post.add_to_life(&entry.gain, |_, _| {});
                 }
-                images.push((id, Update::Replace(post.into_live_image())));
+                images.push((id, post.into_live_image().into()));
                 // An entry that is to be reloaded needs more than was read here.
                 if self
                     .pending

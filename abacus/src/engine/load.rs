@@ -1,7 +1,5 @@
 //! Gets posts as they are stored: from memory, else from Redis where a receipt vouches for it, else from Cassandra.
 
-use std::cell::LazyCell;
-
 use common::Fault;
 
 use super::Engine;
@@ -67,15 +65,15 @@ impl<C: Cache, S: Store> Engine<C, S> {
     pub(super) async fn keep(&mut self, bases: Vec<Loaded<'_>>) -> Result<(), Fault> {
         let (mut updates, mut digests) = (Vec::new(), Vec::new());
         for Loaded { id, post, is_live } in bases {
-            let image = LazyCell::new(|| post.to_image());
+            let image = post.to_image();
             if !self.hold(id, &post, || post.pack(&image)) && (is_live || post.is_blank()) {
-                let image = Image { rest: post.pack(&image), sketches: image.sketches.clone() };
+                let image = Image { rest: post.pack(&image), ..image };
                 self.receipts.forget(id);
                 self.pending.change(id, |entry| entry.base = Base::Parked(Digest::of_rest(id, &image)));
-                updates.push((id, Update::Replace(image)));
+                updates.push((id, image.into()));
             } else if !post.is_blank() && self.receipts.get(id).is_none() {
                 digests.push((id, Digest::of(id, &image)));
-                updates.push((id, Update::Replace(image.clone())));
+                updates.push((id, image.into()));
             }
         }
         self.update_cache(&updates).await?;

@@ -22,7 +22,7 @@ use self::flush::Written;
 use self::lists::Offers;
 use self::live::Fresh;
 use self::load::{Loaded, Wanted};
-use self::pending::{Base, Pending};
+use self::pending::{Base, Pending, WARMED_AT_ONCE};
 use self::receipts::Receipts;
 use crate::cassandra::token;
 use crate::gain::Gain;
@@ -143,12 +143,16 @@ impl<C: Cache, S: Store> Engine<C, S> {
         // whatever follows a command, or a fault: an outage must not pile up copies.
         let mut must_wait = std::mem::replace(&mut self.has_failed, true);
         let (mut waiting, mut counted) = (Vec::new(), 0);
-        for item in items {
-            let item = item?;
-            must_wait |= matches!(item.action, Action::Command { .. });
-            match if must_wait { None } else { self.take(&item) } {
-                Some(views) => counted += views,
-                None => waiting.push(item),
+        let (mut items, mut group) = (items.into_iter().peekable(), Vec::with_capacity(WARMED_AT_ONCE));
+        while items.peek().is_some() {
+            items.by_ref().take(WARMED_AT_ONCE).try_for_each(|item| item.map(|item| group.push(item)))?;
+            self.pending.warm(group.iter().map(|item| item.action.post()));
+            for item in group.drain(..) {
+                must_wait |= matches!(item.action, Action::Command { .. });
+                match if must_wait { None } else { self.take(&item) } {
+                    Some(views) => counted += views,
+                    None => waiting.push(item),
+                }
             }
         }
         self.open_entries(&waiting).await?;

@@ -2,9 +2,12 @@
 //!
 //! While there is memory to spare, a written post stays on at rest, so that its next view needs no load.
 
+use std::hint::black_box;
+
 use compact_str::CompactString;
 use hashbrown::HashTable;
 use sketch::Register;
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::receipts::Digest;
@@ -17,6 +20,8 @@ use crate::{Hour, Scope};
 const OVERHEAD_BYTES: usize = 48;
 /// A post is let go when it has rested through this many flushes.
 const LONGEST_REST: u8 = 6;
+/// More would leave the processor's nearest cache before they are used.
+pub const WARMED_AT_ONCE: usize = 32;
 
 pub struct Entry {
     pub id: CompactString,
@@ -144,6 +149,16 @@ impl Pending {
     #[inline]
     pub fn get(&self, id: &str) -> Option<&Entry> {
         self.entries.find(self.hash(id), |entry| entry.id == id).map(|entry| &**entry)
+    }
+
+    /// Brings these posts' entries into the processor's cache. In such short loops it waits for several at once.
+    #[inline]
+    pub fn warm<'a>(&self, ids: impl Iterator<Item = &'a str>) {
+        let hashes: SmallVec<[_; WARMED_AT_ONCE]> = ids.map(|id| self.hash(id)).collect();
+        let entries = hashes.iter().filter_map(|&hash| self.entries.iter_hash(hash).next());
+        let entries: SmallVec<[&Entry; WARMED_AT_ONCE]> = entries.map(|entry| &**entry).collect();
+        entries.iter().for_each(|it| _ = black_box((it.id.len(), it.rest, it.gain.viewers.is_dense())));
+        entries.iter().for_each(|it| _ = black_box(it.gain.last_added()));
     }
 
     /// Starts an entry for a post that has none.

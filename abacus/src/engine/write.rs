@@ -14,7 +14,7 @@ use super::receipts::Digest;
 use crate::Generation;
 use crate::list::Listed;
 use crate::post::Post;
-use crate::stores::{Cache, Image, Store, Update};
+use crate::stores::{Cache, Image, Sketches, Store, Update};
 
 const LOOKUPS_IN_FLIGHT: usize = 64;
 /// A larger post rests in Redis only. Fetching one costs about the same at any size, so memory goes to the small.
@@ -35,11 +35,11 @@ impl Mirroring {
     /// Leaves the image to fall back on, where the update may find nothing to add to.
     fn update(self, image: &mut Image) -> Update {
         match self {
-            Mirroring::Add(registers) => Update::Add { registers, rest: Some(image.rest.clone()) },
-            Mirroring::Sketches if image.rest.is_empty() => {
-                Update::ReplaceSketches(take(&mut image.sketches))
+            Mirroring::Add(registers) => {
+                Update { sketches: Sketches::Add(registers), rest: Some(image.rest.clone()) }
             }
-            Mirroring::Sketches | Mirroring::Whole => Update::Replace(take(image)),
+            Mirroring::Sketches if image.rest.is_empty() => Update { rest: None, ..take(image).into() },
+            Mirroring::Sketches | Mirroring::Whole => take(image).into(),
         }
     }
 }
@@ -126,7 +126,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         }
         self.serial += 1;
         let (mut writes, mut images) = (Vec::new(), Vec::new());
-        let (mut listings, mut stored) = (Vec::new(), Vec::new());
+        let (mut listings, mut stored, mut receipts) = (Vec::new(), Vec::new(), Vec::new());
         for (&Wanted { id, ref scopes }, mut post) in wanted.iter().zip(posts) {
             let changes = post.take_changes(self.setup.writer, self.serial);
             // Changed or not: the last owner may have stopped between the post and its lists.
@@ -139,11 +139,10 @@ impl<C: Cache, S: Store> Engine<C, S> {
             let base =
                 Base::within(self.pending.spare().min(MOST_RESTING_BYTES), &post, || post.pack(&image));
             stored.push(Stored { base, bytes: post.bytes(), correction: post.correction().clone() });
+            receipts.extend((!post.is_blank()).then(|| (id, Digest::of(id, &image))));
             images.push((id, image));
             writes.extend((!changes.is_empty()).then_some((id, changes)));
         }
-        let viewed = images.iter().filter(|(_, image)| *image != Image::default());
-        let receipts: Vec<_> = viewed.map(|(id, image)| (*id, Digest::of(id, image))).collect();
 
         // Redis is first, so that waiting for it does not write Cassandra over and over.
         self.mirror(images, mirrorings).await?;
@@ -165,7 +164,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         let updates = images.iter_mut().zip(mirrorings).map(|((id, image), how)| (*id, how.update(image)));
         let found = self.update_cache(&updates.collect::<Vec<_>>()).await?;
         let missed = images.into_iter().zip(found).filter(|(_, found)| !found);
-        let replacements: Vec<_> = missed.map(|((id, image), _)| (id, Update::Replace(image))).collect();
+        let replacements: Vec<_> = missed.map(|((id, image), _)| (id, image.into())).collect();
         self.update_cache(&replacements).await.map(drop)
     }
 }

@@ -43,7 +43,7 @@ impl Post {
     /// The whole post in one string, made from its `image`. That string also serves as the image's `rest`, where
     /// PFADD leaves its copy of the sketches as it is.
     pub fn pack(&self, image: &Image) -> Vec<u8> {
-        let mut packed = Vec::with_capacity(image.bytes() + 24);
+        let mut packed = Vec::with_capacity(self.bytes() + 64);
         packed.extend(&image.rest);
         let packed = if packed.is_empty() { self.write_rest(&[], packed) } else { packed };
         image.sketches.iter().fold(packed, |packed, sketch| append(sketch, packed))
@@ -82,7 +82,7 @@ impl Post {
 
 fn bytes_of<'a>(scope: &Scope, tally: &Tally, part: usize, changes: &'a [Change]) -> Cow<'a, [u8]> {
     let written = changes.iter().find_map(|change| match change {
-        Change::Put(row) if row.scope == *scope => Some(&row.sketches[part]),
+        Change::Put(row) if row.scope == *scope => Some(row.parts().0[part]),
         _ => None,
     });
     written.map_or_else(|| write_sketch(&tally.sketches[part]).into(), Cow::from)

@@ -45,7 +45,7 @@ impl Post {
     /// About what it takes once it is packed.
     pub fn bytes(&self) -> usize {
         let sketches = self.periods.iter().map(|(_, tally)| &tally.sketches[VIEWS]);
-        sketches.chain(&self.life.sketches).map(Sketch::most_bytes).sum()
+        sketches.chain(&self.life.sketches).map(Sketch::likely_bytes).sum()
     }
 
     /// Whether `scope` can be added to without reading it.

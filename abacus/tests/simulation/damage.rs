@@ -23,11 +23,16 @@ fn order(command: Command) -> Action<'static> {
 
 #[test]
 fn counting_goes_on_from_the_last_number_whichever_part_is_damaged() {
-    let harms: [fn(&mut Row); 4] = [
-        |row| row.sketches[0] = b"junk".into(),
-        |row| row.sketches[1].push(0),
-        |row| row.notes.clear(),
-        |row| (row.sketches, row.notes) = ([b"x".into(), b"y".into()], b"z".into()),
+    // In the views, the viewers, the notes, the lengths, and all over.
+    let harms: [fn(&mut Row); 5] = [
+        |row| row.bytes[4] ^= 1,
+        |row| {
+            let views = row.parts().0[0].len();
+            row.bytes[4 + views] ^= 1;
+        },
+        |row| _ = row.bytes.pop(),
+        |row| row.bytes[1] ^= 1,
+        |row| row.bytes = b"junk".into(),
     ];
     let adjust = || order(Command::Adjust { issued: ISSUED + 5_000_000, views: 100, viewers: -4 });
     for harm in harms {

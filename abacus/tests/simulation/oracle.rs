@@ -103,7 +103,7 @@ impl Oracle {
 fn stored_sketches(store: &MemoryStore, post: &str) -> BTreeMap<Scope, [Sketch; 2]> {
     let mut sketches = BTreeMap::<_, [Sketch; 2]>::new();
     for row in now(store.rows(&[(post, PERIODS.into())])).remove(0) {
-        for (part, bytes) in row.sketches.iter().enumerate().filter(|(_, bytes)| !bytes.is_empty()) {
+        for (part, bytes) in row.parts().0.iter().enumerate().filter(|(_, bytes)| !bytes.is_empty()) {
             sketches.entry(row.scope.clone()).or_default()[part]
                 .merge(&Sketch::from_bytes(bytes).unwrap(), |_| {});
         }

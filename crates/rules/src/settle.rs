@@ -148,7 +148,7 @@ fn draw_up(queues: &[&Queue], standings: &[Vec<Standing>], plan: &mut Plan) {
             }
         }
         for (book, claim) in wanted.drain(..).filter(|_| rejected_by.is_none()) {
-            taken[book].claim_all(&[*claim]);
+            taken[book].claim(claim);
         }
     }
 }

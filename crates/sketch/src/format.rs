@@ -51,7 +51,7 @@ impl Sketch {
     }
 
     /// A quick guess at the length of [`Sketch::to_bytes`], which is seldom too low.
-    pub fn most_bytes(&self) -> usize {
+    pub fn likely_bytes(&self) -> usize {
         match &self.0 {
             Form::List(list) if list.len() <= MAX_SPARSE_REGISTERS.into() => sparse_bytes(list.len()),
             _ => MAX_BYTES,

@@ -119,6 +119,12 @@ impl Sketch {
         }
     }
 
+    /// The last register, while it is held as a list.
+    #[inline]
+    pub fn last_listed(&self) -> Option<Register> {
+        if let Form::List(list) = &self.0 { list.last().copied() } else { None }
+    }
+
     /// Whether it is held as a table, as a sketch is that was read from Redis's dense form.
     pub fn is_dense(&self) -> bool {
         matches!(self.0, Form::Table(_))

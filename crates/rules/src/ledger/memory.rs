@@ -129,6 +129,10 @@ impl MemoryBook {
         }
     }
 
+    pub fn claim(&mut self, claim: &Claim) {
+        self.claim_in_one_slice(std::slice::from_ref(claim), drop);
+    }
+
     pub fn claim_all(&mut self, claims: &[Claim]) -> Vec<bool> {
         let (mut granted, window) = (Vec::with_capacity(claims.len()), self.window);
         for claims in claims.chunk_by(|a, b| a.time / window == b.time / window) {

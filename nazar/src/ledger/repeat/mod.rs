@@ -88,15 +88,17 @@ impl Repeats {
 
     /// The book's shelves. All books share the memory alike.
     fn open(&mut self, redis: &Redis, book: &Book) -> &mut [Shelf] {
-        let count = (self.shelves.len() + usize::from(!self.shelves.contains_key(book))) * Shard::COUNT;
-        let new = || Shard::all().map(|shard| Shelf::new(key_prefix(redis, shard, book), book)).collect();
-        let shelves = self.shelves.entry(book.clone()).or_insert_with(new);
-        for (shard, shelf) in shelves.iter_mut().enumerate() {
-            // Logs differ in size by up to a quarter, so that they do not all fill at once.
-            let log_entries = self.cached_views / count * (4 * Shard::COUNT - shard) / (4 * Shard::COUNT);
-            shelf.allowance = Allowance { log_entries, head_bytes: HEAD_BYTES / count };
+        if !self.shelves.contains_key(book) {
+            let shelves = Shard::all().map(|shard| Shelf::new(key_prefix(redis, shard, book), book));
+            self.shelves.insert(book.clone(), shelves.collect());
+            let count = self.shelves.len() * Shard::COUNT;
+            for (shard, shelf) in self.shelves.values_mut().flat_map(|it| it.iter_mut().enumerate()) {
+                // Logs differ in size by up to a quarter, so that they do not all fill at once.
+                let log_entries = self.cached_views / count * (4 * Shard::COUNT - shard) / (4 * Shard::COUNT);
+                shelf.allowance = Allowance { log_entries, head_bytes: HEAD_BYTES / count };
+            }
         }
-        shelves
+        self.shelves.entry(book.clone()).or_default()
     }
 }
 

@@ -143,6 +143,9 @@ impl Shelf {
         let done: Vec<bool> = done.await?;
         if done == [true] {
             self.start_over(&id);
+            for (epoch, changes) in epochs.into_iter().zip(changes).rev() {
+                self.keep_head(epoch, changes.head);
+            }
         }
         Ok(())
     }
