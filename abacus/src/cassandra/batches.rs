@@ -18,7 +18,7 @@ use crate::stores::{Change, Row};
 /// Past either of these, Cassandra logs a warning for each batch by default.
 const BATCH_POSTS: usize = 10;
 const BATCH_BYTES: usize = 5 * 1024;
-/// Besides blobs and names.
+/// What Cassandra counts for each, besides blobs and names.
 const ROW_BYTES: usize = 60;
 const CELL_BYTES: usize = 28;
 const DAY_SECONDS: i32 = 24 * 60 * 60;
@@ -140,7 +140,7 @@ impl Request<'_> {
     }
 }
 
-/// What Cassandra counts towards a batch's size, at most.
+/// What a change adds to a batch's size, at most.
 fn bytes_of(change: &Change) -> usize {
     ROW_BYTES
         + match change {

@@ -32,8 +32,8 @@ impl Due {
 
     /// Takes in a post whose turn is still to come, which would otherwise wait for more than an interval.
     pub fn admit(&mut self, post: &str) {
-        if let Some(&(next, _)) = self.0.first() {
-            self.0.extend(Some((token(post), post.into())).filter(|&(turn, _)| next < turn));
+        if self.0.first().is_some_and(|&(next, _)| next < token(post)) {
+            self.0.insert((token(post), post.into()));
         }
     }
 

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::post::Post;
 use crate::stores::Image;
 
-/// In each of 65,536 groups, which makes five million receipts in 44 MB.
+/// In each of 65,536 groups, which makes five million receipts in some 50 MB.
 const PER_GROUP: usize = 80;
 const DIGEST_BITS: u32 = 48;
 

@@ -35,15 +35,19 @@ impl Post {
 
     /// Whether its two sketches say it all, so that its image has no `rest`.
     pub fn is_plain(&self) -> bool {
-        let life = Tally { sketches: Default::default(), sources: self.life.sources.clone(), ..self.life };
-        self.periods.is_empty()
-            && (&self.correction, self.latest, &life) == (&Default::default(), None, &Tally::default())
+        let Tally { sketches: _, carried, standing, sources } = &self.life;
+        let is_life_plain = (*carried, *standing) == ([0; 2], Standing::Stored) && sources.is_empty();
+        is_life_plain
+            && self.periods.is_empty()
+            && self.latest.is_none()
+            && self.correction == Default::default()
     }
 
     /// The whole post in one string, made from its `image`. That string also serves as the image's `rest`, where
     /// PFADD leaves its copy of the sketches as it is.
     pub fn pack(&self, image: &Image) -> Vec<u8> {
-        let mut packed = Vec::with_capacity(self.bytes() + 64);
+        let bytes: usize = image.sketches.iter().chain([&image.rest]).map(Vec::len).sum();
+        let mut packed = Vec::with_capacity(bytes + 24);
         packed.extend(&image.rest);
         let packed = if packed.is_empty() { self.write_rest(&[], packed) } else { packed };
         image.sketches.iter().fold(packed, |packed, sketch| append(sketch, packed))

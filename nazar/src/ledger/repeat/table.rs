@@ -126,13 +126,12 @@ impl Changes {
     /// Has `put` take each entry to its bucket, one bucket after another, and notes the keys in the filter.
     fn deal(&mut self, entries: impl Iterator<Item = Entry>, put: impl Fn(&mut Vec<u8>, Entry)) {
         let buckets = buckets(self.head.count);
-        let entries = entries.inspect(|&entry| self.head.filter.add(entry));
-        let mut entries: Vec<_> = entries.map(|entry| (bucket_of(entry.key(), buckets), entry)).collect();
-        entries.sort_unstable_by_key(|&(bucket, _)| bucket);
-        for alike in entries.chunk_by(|a, b| a.0 == b.0) {
-            let bucket = self.buckets.entry(alike[0].0).or_default();
-            bucket.reserve_exact(alike.len() * Entry::BYTES);
-            alike.iter().for_each(|&(_, entry)| put(bucket, entry));
+        let mut entries: Vec<_> = entries.inspect(|&entry| self.head.filter.add(entry)).collect();
+        entries.sort_by_cached_key(|entry| bucket_of(entry.key(), buckets));
+        for alike in entries.chunk_by(|a, b| bucket_of(a.key(), buckets) == bucket_of(b.key(), buckets)) {
+            let bucket = self.buckets.entry(bucket_of(alike[0].key(), buckets)).or_default();
+            bucket.reserve_exact(size_of_val(alike));
+            alike.iter().for_each(|&entry| put(bucket, entry));
         }
     }
 
