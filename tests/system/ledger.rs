@@ -244,6 +244,7 @@ fn junk_under_its_names_is_forgotten_and_stalls_nothing() {
         for _ in 0..5 {
             twins.claim(&book, &claims(&mut rng, 200, &keys, |_| START));
         }
+        let mut torn_logs = 0;
         for key in twins.keys() {
             let fields: Vec<Vec<u8>> = twins.client.hkeys(&key).unwrap_or_default();
             let junk: Vec<_> = fields.iter().map(|field| (field, "not a whole entry")).collect();
@@ -251,11 +252,15 @@ fn junk_under_its_names_is_forgotten_and_stalls_nothing() {
             match rng.u8(..3) {
                 0 => change.del(&key).rpush(&key, "junk"),
                 1 if !junk.is_empty() => change.hset_multiple(&key, &junk),
-                1 if key.ends_with(":log") => change.append(&key, "a part"),
+                1 if key.ends_with(":log") => {
+                    torn_logs += 1;
+                    change.append(&key, "a part")
+                }
                 _ => change.set(&key, "sixteen of junk."),
             };
             change.exec(&mut twins.client).unwrap();
         }
+        assert_eq!(torn_logs > 0, book.kind == Kind::Repeat);
         twins.memory = MemoryLedger::default();
         for _ in 0..5 {
             twins.claim(&book, &claims(&mut rng, 200, &keys, |_| START));
