@@ -69,6 +69,8 @@ const FOR_CONSUMERS: Options = &[
     ("queued.min.messages", "8192"),
     ("queued.max.messages.kbytes", "8192"),
     ("fetch.queue.backoff.ms", "5"),
+    // Otherwise the broker answers a fetch for each write that it takes.
+    ("fetch.min.bytes", "65536"),
     ("fetch.wait.max.ms", "100"),
 ];
 const FOR_PRODUCERS: Options = &[
