@@ -112,14 +112,15 @@ impl Cache for LiveSketches {
                     Some([0, 1].map(|part| requests.add(post, PARTS[part], &registers[part], idle)))
                 }
                 Sketches::Replace(sketches) => {
-                    PARTS
-                        .iter()
-                        .zip(sketches)
-                        .for_each(|(part, bytes)| requests.put(post, part, bytes, idle));
+                    for (part, bytes) in PARTS.iter().zip(sketches) {
+                        requests.put(post, part, bytes, idle);
+                    }
                     None
                 }
             });
-            rest.iter().for_each(|rest| requests.put(post, PARTS[2], rest, idle));
+            if let Some(rest) = rest {
+                requests.put(post, PARTS[2], rest, idle);
+            }
         }
         let pipelines = requests.pipelines;
         let replies = self.redis.query(&pipelines).await?;

@@ -58,6 +58,7 @@ fn a_damaged_sketch_is_reported_and_kept_aside_and_its_count_goes_on() {
             site.tables.execute(&update, (written + 1, &bytes, post, Tables::LIFE, writer));
             damaged.push((post, bytes));
         }
+        assert!(damaged.iter().any(|(it, _)| *it == post), "{post} had no row to damage");
     }
     send(&mut site, 30..35);
 

@@ -32,8 +32,10 @@ impl Due {
 
     /// Takes in a post whose turn is still to come, which would otherwise wait for more than an interval.
     pub fn admit(&mut self, post: &str) {
-        if self.0.first().is_some_and(|&(next, _)| next < token(post)) {
-            self.0.insert((token(post), post.into()));
+        let Some(&(next, _)) = self.0.first() else { return };
+        let turn = token(post);
+        if next < turn {
+            self.0.insert((turn, post.into()));
         }
     }
 
