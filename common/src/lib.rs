@@ -6,6 +6,7 @@ mod health;
 pub mod kafka;
 mod logging;
 pub mod metrics;
+pub mod peers;
 mod program;
 pub mod redis;
 pub mod settings;

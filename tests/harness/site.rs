@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::{env, fs};
 
 use anyhow::ensure;
+use common::settings::Settings;
 use serde_json::Value;
 use tempfile::TempDir;
 use testkit::servers::{Addresses, Options, Servers};
@@ -108,6 +109,11 @@ impl Site {
         let mut names = key.split('.');
         let first = self.settings.get(names.next()?)?;
         names.try_fold(first, |table, name| table.get(name))
+    }
+
+    /// The settings, as a program that starts now reads them.
+    pub fn loaded_settings(&self) -> Settings {
+        Settings::load_with(Some(&self.folder().join("config.toml")), []).unwrap()
     }
 
     pub fn set_redis(&mut self, address: SocketAddr) {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::ensure;
 use harness::{Turn, eventually};
-use testkit::{Process, built_program, is_listening, scratch_dir};
+use testkit::{Process, built_program, is_listening, loopback, scratch_dir};
 
 #[test]
 fn the_viral_post_climbs_to_the_top_and_ctrl_c_leaves_nothing_behind() {
@@ -38,11 +38,15 @@ fn the_viral_post_climbs_to_the_top_and_ctrl_c_leaves_nothing_behind() {
         |words| matches!(words, [rank, "t3_viral", ..] if *rank != "1"),
     );
     wait_for_line("the viral post to lead the list", |words| matches!(words, ["1", "t3_viral", ..]));
-    assert_eq!(ports.iter().filter(|&&port| is_listening(port)).count(), 5, "three servers and two services");
+    assert_eq!(
+        ports.iter().filter(|&&port| is_listening(loopback(port))).count(),
+        5,
+        "three servers and two services"
+    );
 
     demo.interrupt().unwrap();
     eventually("the demo's processes and files to go", || {
-        ensure!(!ports.iter().any(|&port| is_listening(port)), "a port is open");
+        ensure!(!ports.iter().any(|&port| is_listening(loopback(port))), "a port is open");
         ensure!(fs::read_dir(&temporary)?.next().is_none(), "a folder is left");
         Ok(())
     });

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
+use common::Server::Redis;
 use harness::{Program, Site, Trial, redis_client};
 use redis::Commands;
 use testkit::servers::redis::call;
@@ -92,7 +93,11 @@ fn a_cluster_failover_to_a_stale_replica_loses_nothing() {
         redis.shards[0].cut_replication().unwrap();
         trial.feed_and_settle();
         trial.catch_at_work(Program::Abacus);
-        redis.fail_over(0).unwrap();
+        redis.shards[0].lose_primary().unwrap();
+        for program in Program::BOTH {
+            trial.feed_until_held_up(program, Redis);
+        }
+        redis.promote_replica(0).unwrap();
         trial.feed();
     });
 }

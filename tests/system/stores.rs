@@ -5,7 +5,6 @@ use abacus::memory::{MemoryCache, MemoryStore};
 use abacus::stores::{Cache, Change, Image, List, Listed, Row, Sketches, Store, Update};
 use abacus::{Counts, Generation, Hour, LiveSketches, Scope};
 use common::redis::Redis;
-use common::settings::Settings;
 use fastrand::Rng;
 use harness::{Site, block_on};
 use sketch::{Register, Sketch};
@@ -13,10 +12,6 @@ use sketch::{Register, Sketch};
 const POSTS: [&str; 3] = ["a", "it's {b}", "ç:views:"];
 const MIDNIGHT: Hour = 499_680;
 const PERIODS: [Hour; 3] = [-1, MIDNIGHT, MIDNIGHT + 1];
-
-fn settings(site: &Site) -> Settings {
-    Settings::load_with(Some(&site.folder().join("config.toml")), []).unwrap()
-}
 
 fn any<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
@@ -43,7 +38,7 @@ fn any_update(rng: &mut Rng) -> Update {
 #[test]
 fn the_cache_in_memory_answers_as_redis_does() {
     let site = Site::shared();
-    let (settings, mut rng, mut memory) = (settings(&site), Rng::with_seed(1), MemoryCache::default());
+    let (settings, mut rng, mut memory) = (site.loaded_settings(), Rng::with_seed(1), MemoryCache::default());
     // Redis has its own bytes for the same registers.
     let contents = |images: Vec<Image>| -> Vec<_> {
         let read = |bytes: Vec<u8>| Sketch::from_bytes(&bytes).map_err(|_| bytes);
@@ -82,7 +77,7 @@ fn any_change(rng: &mut Rng, step: i32) -> Change {
 
 fn tables(site: &Site) -> Tables {
     site.init();
-    let settings = settings(site);
+    let settings = site.loaded_settings();
     let cassandra = block_on(Cassandra::connect(&settings.cassandra)).unwrap();
     block_on(Tables::new(cassandra, settings.abacus.history_days)).unwrap()
 }

@@ -6,8 +6,8 @@ pub mod schema;
 mod tables;
 
 use std::fmt::Display;
-use std::time::Duration;
 
+use common::peers::{self, Peer};
 use common::settings::{self, Consistency};
 use common::{Fault, Server};
 use openssl::error::ErrorStack;
@@ -33,12 +33,21 @@ use crate::Hour;
 pub struct Cassandra {
     session: Session,
     settings: settings::Cassandra,
-    /// Set once the driver has lost a connection, after which it may wait long before it tries again.
-    is_cut_off: std::cell::Cell<bool>,
 }
 
 impl Cassandra {
     pub async fn connect(settings: &settings::Cassandra) -> Result<Self, Fault> {
+        let open = async |nodes: &[String]| {
+            let cassandra = Cassandra::connect_through(nodes, settings).await?;
+            let cluster = cassandra.session.get_cluster_state();
+            let peers = cluster.get_nodes_info().iter();
+            let peers = peers.map(|it| Peer { address: it.address.to_string(), id: it.host_id.to_string() });
+            Ok((cassandra, peers.collect()))
+        };
+        peers::connect(&settings.nodes, open).await
+    }
+
+    async fn connect_through(nodes: &[String], settings: &settings::Cassandra) -> Result<Self, Fault> {
         let fault = |cause: &dyn Display| Server::Cassandra.fault(&settings.nodes.join(","), cause);
         let (consistency, serial) = match settings.consistency {
             Consistency::LocalQuorum => (statement::Consistency::LocalQuorum, SerialConsistency::LocalSerial),
@@ -48,12 +57,14 @@ impl Cassandra {
         let profile = ExecutionProfile::builder().consistency(consistency).serial_consistency(Some(serial));
         let tls = settings.tls.enabled.then(|| tls(&settings.tls)).transpose();
         let mut builder = SessionBuilder::new()
-            .known_nodes(&settings.nodes)
+            .known_nodes(nodes)
             .default_execution_profile_handle(
                 profile.request_timeout(Some(settings.timeout)).build().into_handle(),
             )
             .connection_timeout(settings.timeout)
-            .tcp_keepalive_interval(Duration::from_secs(30))
+            // Only these make the driver give up on a silent node, in a handshake too.
+            .keepalive_interval(settings.timeout / 2)
+            .keepalive_timeout(settings.timeout)
             .keyspaces_to_fetch([&settings.keyspace])
             .fetch_schema_metadata(false)
             .tls_context(tls.map_err(|error| fault(&format_args!("cassandra.tls: {error}")))?);
@@ -63,10 +74,11 @@ impl Cassandra {
         if let Some(datacenter) = &settings.datacenter {
             builder = builder.prefer_datacenter(datacenter.clone());
         }
-        let session = tokio::time::timeout(2 * settings.timeout, builder.build()).await;
+        // It may wait for a silent node twice: to ask it for the others, and then to connect to all.
+        let session = tokio::time::timeout(4 * settings.timeout, builder.build()).await;
         let session = session.map_err(|_| fault(&"it did not answer"))?.map_err(|error| fault(&error))?;
 
-        let cassandra = Cassandra { session, settings: settings.clone(), is_cut_off: false.into() };
+        let cassandra = Cassandra { session, settings: settings.clone() };
         let datacenters = cassandra.datacenters();
         match &settings.datacenter {
             Some(wanted) if !datacenters.contains_key(wanted) => {
@@ -78,6 +90,11 @@ impl Cassandra {
             }
             _ => Ok(cassandra),
         }
+    }
+
+    /// Whether the driver has lost every node, after which it may wait long before it tries again.
+    fn is_cut_off(&self) -> bool {
+        !self.session.get_cluster_state().get_nodes_info().iter().any(|node| node.is_connected())
     }
 
     /// How many nodes each has.
@@ -116,11 +133,7 @@ impl Cassandra {
                     self.settings.keyspace
                 ))
             }
-            Some(RequestAttemptError::DbError(..)) => self.fault(error),
-            _ => {
-                self.is_cut_off.set(true);
-                self.fault(error)
-            }
+            _ => self.fault(error),
         }
     }
 

@@ -77,7 +77,7 @@ impl Tables {
 
     async fn link(&self) -> Result<Rc<Link>, Fault> {
         let mut link = self.link.lock().await;
-        if link.cassandra.is_cut_off.get() {
+        if link.cassandra.is_cut_off() {
             *link = Link::new(Cassandra::connect(&link.cassandra.settings).await?, self.history_days).await?;
         }
         Ok(link.clone())

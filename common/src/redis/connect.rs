@@ -11,6 +11,7 @@ use redis::{
     IntoConnectionInfo, Pipeline, RedisConnectionInfo, RedisError, RedisResult, TlsCertificates, Value,
 };
 
+use crate::peers::{self, Peer};
 use crate::settings::{self, Secret};
 
 pub(super) enum Connection {
@@ -24,7 +25,11 @@ impl Connection {
             .map_err(|(_, why)| (ErrorKind::InvalidClientConfig, "bad settings", why.to_owned()))?;
         match &settings.sentinel {
             Some(name) => open_primary(settings, seeds, name).await.map(Connection::Single),
-            None if settings.cluster => open_cluster(settings, seeds).await.map(Connection::Cluster),
+            None if settings.cluster => {
+                let configured: Vec<_> = seeds.iter().map(|seed| seed.addr().to_string()).collect();
+                let open = async |nodes: &[String]| open_cluster(settings, &seeds[0], nodes).await;
+                peers::connect(&configured, open).await.map(Connection::Cluster)
+            }
             None => open_one(settings, seeds[0].clone()).await.map(Connection::Single),
         }
     }
@@ -60,10 +65,7 @@ pub(crate) fn seeds(settings: &settings::Redis) -> Result<Vec<ConnectionInfo>, (
         }
         _ => {}
     }
-    let others = settings.nodes.iter().map(|node| {
-        let (host, port) = node.rsplit_once(':')?;
-        Some(moved(&first, host.trim_matches(['[', ']']).to_owned(), port.parse().ok()?))
-    });
+    let others = settings.nodes.iter().map(|node| moved_to(&first, node));
     let all: Option<_> = [Some(first.clone())].into_iter().chain(others).collect();
     all.ok_or(("nodes", r#"write each as "host:port""#))
 }
@@ -90,6 +92,12 @@ fn moved(info: &ConnectionInfo, host: String, port: u16) -> ConnectionInfo {
         }
         _ => ConnectionAddr::Tcp(host, port),
     })
+}
+
+/// None unless `address` is `host:port`.
+fn moved_to(info: &ConnectionInfo, address: &str) -> Option<ConnectionInfo> {
+    let (host, port) = address.rsplit_once(':')?;
+    Some(moved(info, host.trim_matches(['[', ']']).to_owned(), port.parse().ok()?))
 }
 
 /// None without TLS. The files are read for each connection, so renewed certificates are picked up.
@@ -139,13 +147,15 @@ async fn open_primary(
     Ok(futures_util::future::select_ok(answers).await?.0)
 }
 
+/// Connects through any of `nodes`, with the login and the TLS of `like`.
 async fn open_cluster(
     settings: &settings::Redis,
-    seeds: Vec<ConnectionInfo>,
-) -> RedisResult<ClusterConnection> {
-    let certificates = certificates(settings, &seeds[0])?;
+    like: &ConnectionInfo,
+    nodes: &[String],
+) -> RedisResult<(ClusterConnection, Vec<Peer>)> {
+    let certificates = certificates(settings, like)?;
     // By default a request is retried for 22 minutes; the loop does the long waiting.
-    let mut builder = ClusterClient::builder(seeds)
+    let mut builder = ClusterClient::builder(nodes.iter().filter_map(|node| moved_to(like, node)))
         .connection_timeout(settings.timeout)
         .response_timeout(settings.timeout)
         .overall_response_timeout(Some(settings.timeout))
@@ -156,5 +166,13 @@ async fn open_cluster(
     if let Some(certificates) = certificates {
         builder = builder.certs(certificates);
     }
-    builder.build()?.get_async_connection().await
+    let mut connection = builder.build()?.get_async_connection().await?;
+    // Each range of slots is its first, its last, and then its nodes.
+    let ranges: Vec<Vec<Value>> = redis::cmd("CLUSTER").arg("SLOTS").query_async(&mut connection).await?;
+    let peers = ranges.iter().flat_map(|range| range.iter().skip(2)).filter_map(|node| {
+        let fields = node.as_sequence()?.get(..3)?.to_vec();
+        let (host, port, id): (String, u16, _) = redis::from_redis_value(Value::Array(fields)).ok()?;
+        Some(Peer { address: format!("{host}:{port}"), id })
+    });
+    Ok((connection, peers.collect()))
 }

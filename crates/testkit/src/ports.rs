@@ -29,6 +29,6 @@ pub fn free_port() -> Result<u16> {
         .with_context(|| format!("ports {first} to {} are all in use", first + BLOCK - 1))
 }
 
-pub fn is_listening(port: u16) -> bool {
-    TcpStream::connect(loopback(port)).is_ok()
+pub fn is_listening(address: SocketAddr) -> bool {
+    TcpStream::connect(address).is_ok()
 }

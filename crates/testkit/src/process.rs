@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -101,9 +102,9 @@ impl Process {
     }
 
     /// Fails at once, with the end of the log, if the process ends instead.
-    pub fn wait_for_port(&mut self, port: u16) -> Result<()> {
-        wait_for(&format!("port {port} to open"), || {
-            ensure!(is_listening(port) || self.exit_status()?.is_some(), "{}", self.log_tail());
+    pub fn wait_for_listener(&mut self, address: SocketAddr) -> Result<()> {
+        wait_for(&format!("{address} to listen"), || {
+            ensure!(is_listening(address) || self.exit_status()?.is_some(), "{}", self.log_tail());
             Ok(())
         })?;
         self.ensure_running()

@@ -8,7 +8,7 @@ use harness::eventually;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use testkit::certificates::Authority;
-use testkit::{Process, free_port, output_of, scratch_dir, tools};
+use testkit::{Process, free_port, loopback, output_of, scratch_dir, tools};
 
 use super::items;
 use crate::manual;
@@ -46,14 +46,14 @@ impl Cluster {
             "--listen-client-urls=http://127.0.0.1:{etcd} --advertise-client-urls=http://127.0.0.1:{etcd}
              --listen-peer-urls=http://127.0.0.1:{peers}"
         );
-        cluster.spawn("etcd", &etcd_flags).wait_for_port(etcd).unwrap();
+        cluster.spawn("etcd", &etcd_flags).wait_for_listener(loopback(etcd)).unwrap();
         let api_flags = format!(
             "--etcd-servers=http://127.0.0.1:{etcd} --bind-address=127.0.0.1 --secure-port={api}
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.0.0.0/24
              --tls-cert-file={certificate} --tls-private-key-file={key} --token-auth-file=tokens
              --service-account-issuer=test --service-account-key-file={key} --service-account-signing-key-file={key}"
         );
-        cluster.spawn("kube-apiserver", &api_flags).wait_for_port(api).unwrap();
+        cluster.spawn("kube-apiserver", &api_flags).wait_for_listener(loopback(api)).unwrap();
         eventually("Kubernetes to be ready", || output_of(&mut cluster.command("get --raw /readyz")));
         cluster.spawn(
             "kube-controller-manager",

@@ -1,6 +1,7 @@
-//! One Cassandra node.
+//! Cassandra: one node, or three.
 
 use std::fs;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -21,6 +22,9 @@ pub struct Options {
     /// More arguments for the JVM, such as `-Dcassandra.superuser_setup_delay_ms=0`.
     pub jvm_args: Vec<String>,
 }
+
+/// Each node's place on the ring.
+const TOKENS: [i64; 3] = [0, i64::MAX / 3 * 2, i64::MIN / 3 * 2];
 
 /// The parts of the JDK that Cassandra reaches into.
 const OPENED_PACKAGES: &[&str] = &[
@@ -60,11 +64,22 @@ pub fn jars() -> Result<PathBuf> {
 }
 
 pub fn start(options: &Options) -> Result<Server> {
-    let port = choose_port(options.port)?;
+    start_node(options, 0, choose_port(options.port)?, free_port()?)
+}
+
+/// A cluster on 127.0.0.1 to 127.0.0.3, since drivers expect every node on one port. They may not have met yet.
+pub fn start_three(options: &Options) -> Result<[Server; 3]> {
+    let (port, gossip) = (choose_port(options.port)?, free_port()?);
+    let start = |place| start_node(options, place, port, gossip);
+    Ok([start(0)?, start(1)?, start(2)?])
+}
+
+fn start_node(options: &Options, place: u8, port: u16, gossip: u16) -> Result<Server> {
+    let address = SocketAddr::from((Ipv4Addr::new(127, 0, 0, 1 + place), port));
     let jars = jars()?;
     let folder = scratch_dir("cassandra")?;
     let yaml_file = folder.path().join("cassandra.yaml");
-    fs::write(&yaml_file, yaml(options, port)?)?;
+    fs::write(&yaml_file, yaml(options, address, gossip, TOKENS[usize::from(place)]))?;
     fs::write(folder.path().join("logback.xml"), LOGBACK)?;
 
     let mut node = java::command(&jars, options.tuning)?;
@@ -89,7 +104,7 @@ pub fn start(options: &Options) -> Result<Server> {
         node.args(["-Dcassandra.unsafesystem=true", "-Dcassandra.test.flush_local_schema_changes=false"]);
     }
     node.args(&options.jvm_args).arg("org.apache.cassandra.service.CassandraDaemon");
-    Server::start(node, folder, port)
+    Server::start(node, folder, address)
 }
 
 fn memory_meter(jars: &Path) -> Result<PathBuf> {
@@ -100,14 +115,14 @@ fn memory_meter(jars: &Path) -> Result<PathBuf> {
         .with_context(|| format!("{} has no jamm jar; remove the folder to fetch it again", jars.display()))
 }
 
-fn yaml(options: &Options, port: u16) -> Result<String> {
-    let gossip = free_port()?;
+fn yaml(options: &Options, address: SocketAddr, gossip: u16, token: i64) -> String {
+    let (host, port) = (address.ip(), address.port());
     let sync = if options.durable { "batch" } else { "periodic\ncommitlog_sync_period: 10s" };
     let extra = options.settings.join("\n");
-    Ok(format!(
+    format!(
         "cluster_name: view-counter
-listen_address: 127.0.0.1
-rpc_address: 127.0.0.1
+listen_address: {host}
+rpc_address: {host}
 native_transport_port: {port}
 storage_port: {gossip}
 seed_provider:
@@ -116,10 +131,11 @@ seed_provider:
 endpoint_snitch: SimpleSnitch
 partitioner: org.apache.cassandra.dht.Murmur3Partitioner
 num_tokens: 1
-initial_token: '0'
+initial_token: '{token}'
+auto_bootstrap: false
 auto_snapshot: false
 commitlog_sync: {sync}
 {extra}
 "
-    ))
+    )
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::java::{self, Artifact};
 use super::{Server, Tuning, choose_port};
-use crate::{free_port, output_of, scratch_dir};
+use crate::{free_port, loopback, output_of, scratch_dir};
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -47,7 +47,7 @@ pub fn start(options: &Options) -> Result<Server> {
     let mut broker = java::command(&jars, options.tuning)?;
     broker.current_dir(&folder).args(["-Xms512m", "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]);
     broker.args(["kafka.Kafka", "server.properties"]);
-    Server::start(broker, folder, port)
+    Server::start(broker, folder, loopback(port))
 }
 
 fn properties(options: &Options, port: u16) -> Result<String> {

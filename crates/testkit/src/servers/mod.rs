@@ -32,19 +32,19 @@ pub enum Tuning {
 pub struct Server {
     /// Kill, freeze or thaw the server through this.
     pub process: Process,
-    port: u16,
+    address: SocketAddr,
     folder: TempDir,
 }
 
 impl Server {
-    fn start(command: Command, folder: TempDir, port: u16) -> Result<Self> {
+    fn start(command: Command, folder: TempDir, address: SocketAddr) -> Result<Self> {
         let mut process = Process::spawn(command, &folder.path().join("server.log"))?;
-        process.wait_for_port(port)?;
-        Ok(Self { process, port, folder })
+        process.wait_for_listener(address)?;
+        Ok(Self { process, address, folder })
     }
 
     pub fn address(&self) -> SocketAddr {
-        loopback(self.port)
+        self.address
     }
 
     pub fn folder(&self) -> &Path {
@@ -54,14 +54,14 @@ impl Server {
     /// Kills it if it still runs, and starts it on the same data and ports.
     pub fn restart(&mut self) -> Result<()> {
         self.process.restart()?;
-        self.process.wait_for_port(self.port)
+        self.process.wait_for_listener(self.address)
     }
 }
 
 /// A port that is taken would make whatever listens there look like the new server.
 fn choose_port(wanted: Option<u16>) -> Result<u16> {
     let Some(port) = wanted else { return free_port() };
-    ensure!(!is_listening(port), "port {port} is in use");
+    ensure!(!is_listening(loopback(port)), "port {port} is in use");
     Ok(port)
 }
 

@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Result, bail};
 
 use super::{Server, choose_port};
-use crate::{PATIENCE, scratch_dir};
+use crate::{PATIENCE, loopback, scratch_dir};
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -39,7 +39,7 @@ fn launch(options: &Options, usual: &str, args: &[&str]) -> Result<Server> {
     fs::write(&file, format!("bind 127.0.0.1\nport {port}\n{usual}\n{}\n", options.settings.join("\n")))?;
     let mut command = Command::new(program());
     command.current_dir(&folder).arg(file).args(args);
-    Server::start(command, folder, port)
+    Server::start(command, folder, loopback(port))
 }
 
 /// Runs an administrative command, written as for `redis-cli`. An array comes back a value to a line.

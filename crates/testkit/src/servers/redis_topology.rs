@@ -23,7 +23,7 @@ impl Pair {
         Ok(())
     }
 
-    fn lose_primary(&mut self) -> Result<()> {
+    pub fn lose_primary(&mut self) -> Result<()> {
         self.primary.process.kill()?;
         self.replica.process.thaw()
     }
@@ -111,10 +111,9 @@ impl Cluster {
         self.shards.iter().map(|pair| pair.primary.address()).collect()
     }
 
-    /// Kills a shard's primary, and waits until its replica has taken over.
-    pub fn fail_over(&mut self, shard: usize) -> Result<()> {
-        let pair = &mut self.shards[shard];
-        pair.lose_primary()?;
+    /// Has a shard's replica take over, and waits until it has.
+    pub fn promote_replica(&self, shard: usize) -> Result<()> {
+        let pair = &self.shards[shard];
         call(pair.replica.address(), "CLUSTER FAILOVER TAKEOVER")?;
         wait_for_reply(&pair.replica, "INFO replication", "role:master")
     }
