@@ -32,6 +32,8 @@ fn resumes_within_ten_seconds(trial: &mut Trial, mut outage: impl FnMut(&mut Tri
 fn work_resumes_within_ten_seconds_of_a_kafka_restart_and_nothing_is_lost() {
     let mut broker = servers::kafka::start(&Default::default()).unwrap();
     Trial::on(timed_site(Addresses { kafka: broker.address(), ..shared_servers() }), |trial| {
+        // Whatever piles up during an outage must not delay its end.
+        trial.meanwhile = |_| std::thread::sleep(Duration::from_secs(15));
         resumes_within_ten_seconds(trial, |trial| kafka::restart(trial, &mut broker));
     });
 }

@@ -51,7 +51,8 @@ impl Group {
 
     /// Serves the group's events, which tells Kafka that this member is alive.
     pub fn poll(&self) -> Result<Option<Change>, Fault> {
-        while let Some(event) = self.consumer.poll(Duration::ZERO) {
+        let witness = &self.consumer.context().witness;
+        while let Some(event) = witness.next_event(|| self.consumer.poll(Duration::ZERO)) {
             match event {
                 Ok(_) => return Err(self.broken("a record arrived outside its queue")),
                 Err(KafkaError::MessageConsumptionFatal(code)) => return Err(self.broken(code)),
@@ -187,9 +188,8 @@ impl ClientContext for Member {
             tracing::error!(
                 "records are lost: they left Kafka before they were read; resuming at the earliest: {message}"
             );
-        } else {
-            self.witness.log(level, facility, message);
         }
+        self.witness.log(level, facility, message);
     }
 
     fn error(&self, error: KafkaError, reason: &str) {

@@ -1,6 +1,7 @@
 //! librdkafka's settings, and what it has to say about failures.
 
 use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use rdkafka::config::RDKafkaLogLevel;
@@ -162,11 +163,22 @@ fn describe(error: &KafkaError) -> String {
 pub struct Witness {
     brokers: String,
     last_failure: Mutex<Option<String>>,
+    has_logged: AtomicBool,
 }
 
 impl Witness {
     pub fn new(kafka: &settings::Kafka) -> Self {
-        Witness { brokers: kafka.brokers.join(","), last_failure: Mutex::default() }
+        Witness { brokers: kafka.brokers.join(","), last_failure: Mutex::default(), has_logged: false.into() }
+    }
+
+    /// A consumer's next event. Its `poll` also gives `None` for each line of log, and an outage leaves many.
+    pub(crate) fn next_event<T>(&self, poll: impl Fn() -> Option<T>) -> Option<T> {
+        loop {
+            match (poll(), self.has_logged.swap(false, Ordering::Relaxed)) {
+                (None, true) => {}
+                (event, _) => return event,
+            }
+        }
     }
 
     /// `error` with the brokers' address and the cause behind it, as of the client's last poll.
@@ -184,6 +196,7 @@ impl Witness {
 
 impl ClientContext for Witness {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.has_logged.store(true, Ordering::Relaxed);
         tracing::debug!("librdkafka: {facility}: {message}");
     }
 

@@ -35,16 +35,20 @@ impl Probe {
 
     /// `error`, with the address and the cause behind it.
     pub fn fault(&self, error: KafkaError) -> Fault {
-        while self.client.poll(Duration::from_millis(5)).is_some() {}
+        self.hear_reports(Duration::from_millis(5));
         self.client
             .context()
             .fault(error.rdkafka_error_code().map_or(error.to_string(), |code| code.to_string()))
     }
 
+    fn hear_reports(&self, wait: Duration) {
+        while self.client.context().next_event(|| self.client.poll(wait)).is_some() {}
+    }
+
     /// How many partitions `topic` has now.
     pub fn partitions(&self, topic: &str) -> Result<usize, Fault> {
         // Reports of failures that are over pile up until they are polled.
-        while self.client.poll(Duration::ZERO).is_some() {}
+        self.hear_reports(Duration::ZERO);
         let metadata = self.client.fetch_metadata(Some(topic), TIMEOUT).map_err(|error| self.fault(error))?;
         let found = metadata.topics().first();
         match found.and_then(|topic| topic.error()).map(RDKafkaErrorCode::from) {
