@@ -7,6 +7,7 @@ use common::Fault;
 use common::redis::{Redis, Shard};
 use redis::{Cmd, Pipeline, Value};
 use sketch::Register;
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Counts;
@@ -79,7 +80,7 @@ impl<'a> Requests<'a> {
     /// PFADD makes a missing key anew, with no expiry. So the second reply is 1 only if there was a sketch.
     fn add(&mut self, post: &str, part: &str, registers: &[Register], idle_millis: &str) -> [Ticket; 2] {
         // Redis scans a sparse sketch from its start, so going backwards never passes what has just been added.
-        let elements: Vec<_> = registers.iter().rev().map(|register| register.element()).collect();
+        let elements: SmallVec<[_; 4]> = registers.iter().rev().map(|register| register.element()).collect();
         [self.push("PFADD", post, part, &elements), self.push("PEXPIRE", post, part, &[idle_millis, "XX"])]
     }
 }

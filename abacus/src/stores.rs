@@ -1,5 +1,5 @@
 //! What the engine needs of Redis and Cassandra. After a fault, a call may have taken effect in part, and a write
-//! may yet take effect later.
+//! may yet take effect later. A call for no posts needs no server.
 #![expect(async_fn_in_trait, reason = "the engine runs on one thread")]
 
 use std::collections::BTreeMap;

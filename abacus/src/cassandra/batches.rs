@@ -28,7 +28,9 @@ type Values<'a> = Box<dyn SerializeRow + 'a>;
 pub struct Writes {
     /// Of hours and lists.
     pub time_to_live: i32,
-    put: PreparedStatement,
+    /// A `TTL` costs Cassandra a little even where it is 0.
+    put_for_good: PreparedStatement,
+    put_for_now: PreparedStatement,
     drop: PreparedStatement,
     set_aside: PreparedStatement,
     totals: PreparedStatement,
@@ -46,7 +48,7 @@ pub struct Request<'a> {
 impl Writes {
     pub async fn prepare(cassandra: &Cassandra, history_days: u16) -> Result<Self, Fault> {
         const ROW: &str = "WHERE post_id = ? AND period = ? AND community = ? AND writer = ?";
-        let put = |table| format!("UPDATE {{}}.{table} USING TIMESTAMP ? AND TTL ? SET bytes = ? {ROW}");
+        let put = |table, using| format!("UPDATE {{}}.{table} USING {using} SET bytes = ? {ROW}");
         let mut erase = Vec::new();
         for table in ["posts", "history", "sketches", "damaged"] {
             erase.push(
@@ -61,9 +63,10 @@ impl Writes {
             "UPDATE {}.history USING TIMESTAMP ? AND TTL ? SET views = ? WHERE post_id = ? AND hour = ?";
         Ok(Writes {
             time_to_live: i32::from(history_days) * DAY_SECONDS,
-            put: cassandra.prepare(&put("sketches")).await?,
+            put_for_good: cassandra.prepare(&put("sketches", "TIMESTAMP ?")).await?,
+            put_for_now: cassandra.prepare(&put("sketches", "TTL ? AND TIMESTAMP ?")).await?,
             drop: cassandra.prepare(&format!("DELETE FROM {{}}.sketches USING TIMESTAMP ? {ROW}")).await?,
-            set_aside: cassandra.prepare(&put("damaged")).await?,
+            set_aside: cassandra.prepare(&put("damaged", "TIMESTAMP ?")).await?,
             totals: cassandra.prepare(totals).await?,
             hour: cassandra.prepare(hour).await?,
             erase,
@@ -103,15 +106,20 @@ impl Writes {
             request.batch.append_statement(statement.clone());
             request.values.push(values);
         };
-        let row_values = |row: &'a Row, time_to_live: i32| -> Values<'a> {
-            let Row { scope, writer, stamp, bytes } = row;
-            Box::new((stamp.0, time_to_live, bytes, post, scope.period, &*scope.community, writer))
+        let row_values = |Row { scope, writer, stamp, bytes }: &'a Row| {
+            (stamp.0, bytes, post, scope.period, &*scope.community, writer)
         };
         match *change {
-            Change::Put(ref row) if row.scope.is_life() => push(&self.put, row_values(row, 0)),
-            // An hour's sketch outlives its count, which would otherwise start again below itself.
-            Change::Put(ref row) => push(&self.put, row_values(row, self.time_to_live + 60)),
-            Change::SetAside(ref row) => push(&self.set_aside, row_values(row, 0)),
+            Change::Put(ref row) if row.scope.is_life() => {
+                push(&self.put_for_good, Box::new(row_values(row)))
+            }
+            Change::Put(ref row) => {
+                let (stamp, bytes, post, period, community, writer) = row_values(row);
+                // An hour's sketch outlives its count, which would otherwise start again below itself.
+                let lifetime = self.time_to_live + 60;
+                push(&self.put_for_now, Box::new((lifetime, stamp, bytes, post, period, community, writer)));
+            }
+            Change::SetAside(ref row) => push(&self.set_aside, Box::new(row_values(row))),
             Change::Drop { ref scope, writer, stamp } => {
                 push(&self.drop, Box::new((stamp.0, post, scope.period, &*scope.community, writer)));
             }

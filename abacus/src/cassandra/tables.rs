@@ -86,6 +86,9 @@ impl Tables {
 
 impl Store for Tables {
     async fn rows(&self, wanted: &[(&str, Vec<Hour>)]) -> Result<Vec<Vec<Row>>, Fault> {
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
         let link = &self.link().await?;
         let mut order: Vec<_> = (0..wanted.len()).collect();
         order.sort_by_key(|&index| &wanted[index].1);
@@ -131,6 +134,9 @@ impl Store for Tables {
     }
 
     async fn write(&self, writes: &[(&str, Vec<Change>)]) -> Result<(), Fault> {
+        if writes.is_empty() {
+            return Ok(());
+        }
         let link = self.link().await?;
         let cassandra = &link.cassandra;
         let requests = stream::iter(link.writes.requests(cassandra, writes)).map(|request| async move {

@@ -1,13 +1,14 @@
 //! Gets posts as they are stored: from memory, else from Redis where a receipt vouches for it, else from Cassandra.
 
 use common::Fault;
+use futures_util::future::join;
 
 use super::Engine;
 use super::pending::Base;
 use super::receipts::{Digest, Receipt};
 use crate::Scope;
 use crate::post::{Damage, Post};
-use crate::stores::{Cache, Change, Image, Store, Update};
+use crate::stores::{Cache, Change, Image, Row, Store};
 
 /// So small a base takes less memory than its entry does.
 const ALWAYS_HELD_BYTES: usize = 80;
@@ -28,6 +29,12 @@ pub enum Source {
 
 type Found = Option<(Post, Source)>;
 
+/// A post that is yet to be found, and the place for it.
+struct Search<'a> {
+    wanted: &'a Wanted<'a>,
+    found: &'a mut Found,
+}
+
 /// The base of an entry.
 pub struct Loaded<'a> {
     pub id: &'a str,
@@ -46,18 +53,30 @@ impl Wanted<'_> {
 impl<C: Cache, S: Store> Engine<C, S> {
     /// Takes the bases that entries hold. Afterwards a post has a receipt only if Redis was given it as returned.
     pub(super) async fn load(&mut self, wanted: &[Wanted<'_>]) -> Result<Vec<(Post, Source)>, Fault> {
-        let bases = wanted.iter().map(|wanted| {
-            match self.pending.change(wanted.id, |entry| std::mem::take(&mut entry.base)).unwrap_or_default()
-            {
-                Base::New => (Some((Post::default(), Source::Entry)), None),
-                Base::Held(bytes) => (wanted.found(Post::unpack(&bytes), Source::Entry), None),
-                Base::Parked(digest) => (None, Some(Receipt::Parked(digest))),
-                Base::Dropped => (None, self.receipts.get(wanted.id).map(Receipt::Whole)),
+        let mut posts: Vec<Found> = vec![None; wanted.len()];
+        let (mut vouched, mut unvouched) = (Vec::new(), Vec::new());
+        for (wanted, found) in wanted.iter().zip(&mut posts) {
+            let mut receipt = None;
+            let base = self.pending.change(wanted.id, |entry| std::mem::take(&mut entry.base));
+            match base.unwrap_or_default() {
+                Base::New => *found = Some((Post::default(), Source::Entry)),
+                Base::Held(bytes) => *found = wanted.found(Post::unpack(&bytes), Source::Entry),
+                Base::Parked(digest) => receipt = Some(Receipt::Parked(digest)),
+                Base::Dropped => receipt = self.receipts.get(wanted.id).map(Receipt::Whole),
             }
-        });
-        let (mut posts, receipts): (Vec<_>, Vec<_>) = bases.unzip();
-        self.read_cache(wanted, receipts, &mut posts).await?;
-        self.read_store(wanted, &mut posts).await?;
+            match receipt {
+                Some(receipt) => vouched.push((Search { wanted, found }, receipt)),
+                None if found.is_none() => unvouched.push(Search { wanted, found }),
+                None => {}
+            }
+        }
+
+        let ids: Vec<_> = vouched.iter().map(|(search, _)| search.wanted.id).collect();
+        let (rows, images) = join(read_rows(&self.store, &unvouched), self.cache.get(&ids)).await;
+        let missed = self.take_images(vouched, images?);
+        self.take_rows(unvouched, rows?).await?;
+        let rows = read_rows(&self.store, &missed).await?;
+        self.take_rows(missed, rows).await?;
         Ok(posts.into_iter().flatten().collect())
     }
 
@@ -76,7 +95,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
                 updates.push((id, image.into()));
             }
         }
-        self.update_cache(&updates).await?;
+        self.cache.update(&updates).await?;
         digests.into_iter().for_each(|(id, digest)| self.receipts.insert(id, digest));
         Ok(())
     }
@@ -89,52 +108,28 @@ impl<C: Cache, S: Store> Engine<C, S> {
         is_held
     }
 
-    pub(super) async fn update_cache(&mut self, updates: &[(&str, Update)]) -> Result<Vec<bool>, Fault> {
-        if updates.is_empty() { Ok(Vec::new()) } else { self.cache.update(updates).await }
+    /// Hands back the searches that go on in Cassandra.
+    fn take_images<'a>(&self, vouched: Vec<(Search<'a>, Receipt)>, images: Vec<Image>) -> Vec<Search<'a>> {
+        let mut missed = Vec::new();
+        for ((search, receipt), image) in vouched.into_iter().zip(images) {
+            *search.found = search.wanted.found(receipt.redeem(search.wanted.id, &image), Source::Redis);
+            match search.found {
+                Some(_) => _ = self.metrics.redis_hits.inc(),
+                None => missed.push(search),
+            }
+        }
+        missed
     }
 
-    async fn read_cache(
-        &mut self,
-        wanted: &[Wanted<'_>],
-        receipts: Vec<Option<Receipt>>,
-        posts: &mut [Found],
-    ) -> Result<(), Fault> {
-        let vouched = wanted.iter().zip(receipts).zip(posts);
-        let vouched: Vec<_> =
-            vouched.filter_map(|((wanted, receipt), post)| Some((wanted, receipt?, post))).collect();
-        if vouched.is_empty() {
-            return Ok(());
-        }
-        let images =
-            self.cache.get(&vouched.iter().map(|(wanted, ..)| wanted.id).collect::<Vec<_>>()).await?;
-        for ((wanted, receipt, post), image) in vouched.into_iter().zip(images) {
-            *post = wanted.found(receipt.redeem(wanted.id, &image), Source::Redis);
-            self.metrics.redis_hits.inc_by(post.is_some().into());
-        }
-        Ok(())
-    }
-
-    async fn read_store(&mut self, wanted: &[Wanted<'_>], posts: &mut [Found]) -> Result<(), Fault> {
-        let missing: Vec<_> = wanted.iter().zip(posts).filter(|(_, post)| post.is_none()).collect();
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let periods = missing.iter().map(|(wanted, _)| {
-            self.receipts.forget(wanted.id);
-            let mut periods: Vec<_> =
-                wanted.scopes.iter().chain([&Scope::LIFE]).map(|scope| scope.period).collect();
-            periods.sort_unstable();
-            periods.dedup();
-            (wanted.id, periods)
-        });
-        let rows = self.store.rows(&periods.collect::<Vec<_>>()).await?;
+    async fn take_rows(&mut self, searches: Vec<Search<'_>>, rows: Vec<Vec<Row>>) -> Result<(), Fault> {
         self.metrics.redis_misses.inc_by(rows.len() as u64);
-        for ((wanted, place), rows) in missing.into_iter().zip(rows) {
+        for (Search { wanted, found }, rows) in searches.into_iter().zip(rows) {
+            self.receipts.forget(wanted.id);
             let (mut post, damage) = Post::from_rows(rows, &wanted.scopes)?;
             if !damage.is_empty() {
                 self.mend(wanted.id, &mut post, damage).await?;
             }
-            *place = Some((post, Source::Cassandra));
+            *found = Some((post, Source::Cassandra));
         }
         Ok(())
     }
@@ -158,4 +153,15 @@ impl<C: Cache, S: Store> Engine<C, S> {
         );
         Ok(())
     }
+}
+
+async fn read_rows(store: &impl Store, searches: &[Search<'_>]) -> Result<Vec<Vec<Row>>, Fault> {
+    let periods = searches.iter().map(|Search { wanted, .. }| {
+        let mut periods: Vec<_> =
+            wanted.scopes.iter().chain([&Scope::LIFE]).map(|scope| scope.period).collect();
+        periods.sort_unstable();
+        periods.dedup();
+        (wanted.id, periods)
+    });
+    store.rows(&periods.collect::<Vec<_>>()).await
 }

@@ -86,8 +86,9 @@ pub struct Engine<C, S> {
     metrics: Metrics,
     /// How many writes there have been under `setup.writer`.
     serial: u64,
-    /// Whether the last [`Engine::apply`] ended in a fault.
-    has_failed: bool,
+    /// Whether the last call ended in a fault.
+    apply_has_failed: bool,
+    save_has_failed: bool,
     pending: Pending,
     receipts: Receipts,
     fresh: Fresh,
@@ -104,7 +105,8 @@ impl<C: Cache, S: Store> Engine<C, S> {
             setup,
             metrics,
             serial: 0,
-            has_failed: false,
+            apply_has_failed: false,
+            save_has_failed: false,
             pending: Pending::new(setup.writer as u64, setup.spare_bytes),
             receipts: Receipts::default(),
             fresh: Fresh::default(),
@@ -141,7 +143,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         self.send_fresh().await?;
         // A view is added as soon as it is read, if its post has an entry. Others wait for the load, and so does
         // whatever follows a command, or a fault: an outage must not pile up copies.
-        let mut must_wait = std::mem::replace(&mut self.has_failed, true);
+        let mut must_wait = std::mem::replace(&mut self.apply_has_failed, true);
         let (mut waiting, mut counted) = (Vec::new(), 0);
         let (mut items, mut group) = (items.into_iter().peekable(), Vec::with_capacity(WARMED_AT_ONCE));
         while items.peek().is_some() {
@@ -157,7 +159,7 @@ impl<C: Cache, S: Store> Engine<C, S> {
         }
         self.open_entries(&waiting).await?;
         counted += waiting.iter().filter_map(|item| self.take(item)).sum::<u64>();
-        self.has_failed = false;
+        self.apply_has_failed = false;
         self.metrics.counted.inc_by(counted);
         self.metrics.pending_bytes.set(self.bytes() as i64);
         // The next call meets the same fault, and reports it before it has taken anything in.

@@ -1,8 +1,9 @@
-//! Writes posts with their gains: to Redis, and then to Cassandra.
+//! Writes posts with their gains: to Redis and to Cassandra.
 
 use std::mem::take;
 
 use common::Fault;
+use futures_util::future::join;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sketch::Register;
 
@@ -144,27 +145,32 @@ impl<C: Cache, S: Store> Engine<C, S> {
             writes.extend((!changes.is_empty()).then_some((id, changes)));
         }
 
-        // Redis is first, so that waiting for it does not write Cassandra over and over.
-        self.mirror(images, mirrorings).await?;
-        if !writes.is_empty() {
-            self.store.write(&writes).await?;
+        let (write, mirror) = (self.store.write(&writes), mirror(&mut self.cache, images, mirrorings));
+        if std::mem::replace(&mut self.save_has_failed, true) {
+            // Redis is first, so that waiting for it does not write Cassandra over and over.
+            mirror.await?;
+            write.await?;
+        } else {
+            let (written, mirrored) = join(write, mirror).await;
+            written.and(mirrored)?;
         }
+        self.save_has_failed = false;
         self.metrics.posts_written.inc_by(writes.len() as u64);
         receipts.into_iter().for_each(|(id, digest)| self.receipts.insert(id, digest));
         listings.into_iter().for_each(|(day, listed)| self.offers.push(&day, listed));
         Ok(stored)
     }
+}
 
-    /// Brings Redis's copies up to date.
-    async fn mirror(
-        &mut self,
-        mut images: Vec<(&str, Image)>,
-        mirrorings: Vec<Mirroring>,
-    ) -> Result<(), Fault> {
-        let updates = images.iter_mut().zip(mirrorings).map(|((id, image), how)| (*id, how.update(image)));
-        let found = self.update_cache(&updates.collect::<Vec<_>>()).await?;
-        let missed = images.into_iter().zip(found).filter(|(_, found)| !found);
-        let replacements: Vec<_> = missed.map(|((id, image), _)| (id, image.into())).collect();
-        self.update_cache(&replacements).await.map(drop)
-    }
+/// Brings Redis's copies up to date.
+async fn mirror(
+    cache: &mut impl Cache,
+    mut images: Vec<(&str, Image)>,
+    mirrorings: Vec<Mirroring>,
+) -> Result<(), Fault> {
+    let updates = images.iter_mut().zip(mirrorings).map(|((id, image), how)| (*id, how.update(image)));
+    let found = cache.update(&updates.collect::<Vec<_>>()).await?;
+    let missed = images.into_iter().zip(found).filter(|(_, found)| !found);
+    let replacements: Vec<_> = missed.map(|((id, image), _)| (id, image.into())).collect();
+    cache.update(&replacements).await.map(drop)
 }

@@ -41,7 +41,11 @@ impl Faulty {
 
 impl Cache for Faulty {
     async fn get(&mut self, posts: &[&str]) -> Result<Vec<Image>, Fault> {
-        self.call(|world| now(world.cache.borrow_mut().get(posts))).await
+        let mut images = Vec::new();
+        for posts in posts.chunks(2) {
+            images.extend(self.call(|world| now(world.cache.borrow_mut().get(posts))).await?);
+        }
+        Ok(images)
     }
 
     async fn update(&mut self, updates: &[(&str, Update)]) -> Result<Vec<bool>, Fault> {
@@ -56,7 +60,11 @@ impl Cache for Faulty {
 impl Store for Faulty {
     async fn rows(&self, wanted: &[(&str, Vec<Hour>)]) -> Result<Vec<Vec<Row>>, Fault> {
         self.0.posts_read.update(|posts| posts + wanted.len());
-        self.call(|world| now(world.store.rows(wanted))).await
+        let mut rows = Vec::new();
+        for wanted in wanted.chunks(2) {
+            rows.extend(self.call(|world| now(world.store.rows(wanted))).await?);
+        }
+        Ok(rows)
     }
 
     async fn published(&self, post: &str) -> Result<Published, Fault> {

@@ -67,6 +67,9 @@ impl Redis {
     /// Runs the pipelines at once; each keeps to one shard. They may have run in part, or twice, after a fault.
     /// Errors about one key's value, and `NOSCRIPT`, are left in the replies.
     pub async fn query(&mut self, pipelines: &[Pipeline]) -> Result<Vec<Vec<Value>>, Fault> {
+        if pipelines.iter().all(Pipeline::is_empty) {
+            return Ok(vec![Vec::new(); pipelines.len()]);
+        }
         // The connection is put back only on success: a silent server or a demoted primary never closes it.
         let connection = match self.connection.take() {
             Some(connection) => connection,
