@@ -37,6 +37,14 @@ fn every_line_is_accounted_for() {
 }
 
 #[test]
+fn a_time_that_the_rules_do_not_find_is_pointed_out() {
+    let events = lines(&[view("a", "u", 0), view("a", "u", 7200)]);
+    let folder = Folder::with(&[("e", events), ("r", format!("[event]\ntime = 'TIMESTAMP'\n{LIMIT}"))]);
+    assert_eq!(text(&folder.run("count e").stderr), "");
+    assert!(text(&folder.run("count e --rules r").stderr).starts_with("2 views with no time"));
+}
+
+#[test]
 fn standard_input_counts_like_a_file() {
     let folder = Folder::with(&[("e", SAMPLE)]);
     let piped =

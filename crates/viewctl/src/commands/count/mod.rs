@@ -102,6 +102,12 @@ pub fn run(args: &Args, setup: &Setup) -> Result<()> {
     if summary.invalid > invalid.len() as u64 {
         note(format_args!("{} in all", amount(summary.invalid, "invalid event")));
     }
+    if summary.timeless > 0 {
+        let views = amount(summary.timeless, "view");
+        note(format_args!(
+            "{views} with no time, counted as one moment; check `time` under [event] in the rules"
+        ));
+    }
     if args.verdicts {
         return Ok(());
     }

@@ -26,6 +26,9 @@ pub struct Summary {
     pub countable: u64,
     pub skipped: u64,
     pub invalid: u64,
+    /// Views with no time, which are all put at the first moment of 1970.
+    #[serde(skip)]
+    pub timeless: u64,
     pub rejected: BTreeMap<String, u64>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub shadow: BTreeMap<String, u64>,
@@ -67,6 +70,7 @@ impl Trial {
                     for rule in verdict.shadows().iter().copied().chain(verdict.rejected_by()) {
                         self.hits[rule.0] += 1;
                     }
+                    self.summary.timeless += u64::from(verdict.time() == 0);
                     views.extend(verdict.countable());
                 }
             }
