@@ -208,3 +208,24 @@ impl ClientContext for Witness {
 }
 
 impl ConsumerContext for Witness {}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn an_event_is_reached_behind_any_number_of_lines_of_log() {
+        let (witness, polls) = (Witness::new(&settings::Kafka::default()), Cell::new(0));
+        let poll = || {
+            polls.update(|polls| polls + 1);
+            if polls.get() < 100 {
+                witness.log(RDKafkaLogLevel::Error, "FAIL", "Connection refused");
+            }
+            (polls.get() == 100).then_some("revoked")
+        };
+        assert_eq!(witness.next_event(poll), Some("revoked"));
+        assert_eq!((witness.next_event(poll), polls.get()), (None, 101));
+    }
+}
