@@ -117,17 +117,12 @@ impl Cassandra {
     }
 
     fn failed(&self, error: ExecutionError) -> Fault {
-        let answer = match &error {
-            ExecutionError::LastAttemptError(attempt)
-            | ExecutionError::PrepareError(PrepareError::AllAttemptsFailed { first_attempt: attempt }) => {
-                Some(attempt)
-            }
-            _ => None,
-        };
-        match answer {
-            Some(RequestAttemptError::DbError(DbError::Invalid, why))
-                if why.contains("does not exist") || why.contains("unconfigured table") =>
-            {
+        use RequestAttemptError::DbError as Answer;
+        match &error {
+            ExecutionError::LastAttemptError(Answer(DbError::Invalid, why))
+            | ExecutionError::PrepareError(PrepareError::AllAttemptsFailed {
+                first_attempt: Answer(DbError::Invalid, why),
+            }) if why.contains("does not exist") || why.contains("unconfigured table") => {
                 Fault::NotInitialised(format!(
                     "Cassandra keyspace {}, or a table in it,",
                     self.settings.keyspace

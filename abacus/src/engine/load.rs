@@ -56,18 +56,17 @@ impl<C: Cache, S: Store> Engine<C, S> {
         let mut posts: Vec<Found> = vec![None; wanted.len()];
         let (mut vouched, mut unvouched) = (Vec::new(), Vec::new());
         for (wanted, found) in wanted.iter().zip(&mut posts) {
-            let mut receipt = None;
             let base = self.pending.change(wanted.id, |entry| std::mem::take(&mut entry.base));
-            match base.unwrap_or_default() {
-                Base::New => *found = Some((Post::default(), Source::Entry)),
-                Base::Held(bytes) => *found = wanted.found(Post::unpack(&bytes), Source::Entry),
-                Base::Parked(digest) => receipt = Some(Receipt::Parked(digest)),
-                Base::Dropped => receipt = self.receipts.get(wanted.id).map(Receipt::Whole),
-            }
-            match receipt {
-                Some(receipt) => vouched.push((Search { wanted, found }, receipt)),
-                None if found.is_none() => unvouched.push(Search { wanted, found }),
-                None => {}
+            let (held, receipt) = match base.unwrap_or_default() {
+                Base::New => (Some((Post::default(), Source::Entry)), None),
+                Base::Held(bytes) => (wanted.found(Post::unpack(&bytes), Source::Entry), None),
+                Base::Parked(digest) => (None, Some(Receipt::Parked(digest))),
+                Base::Dropped => (None, self.receipts.get(wanted.id).map(Receipt::Whole)),
+            };
+            match (held, receipt) {
+                (Some(post), _) => *found = Some(post),
+                (None, Some(receipt)) => vouched.push((Search { wanted, found }, receipt)),
+                (None, None) => unvouched.push(Search { wanted, found }),
             }
         }
 
