@@ -1,12 +1,13 @@
-//! One Kafka broker that is its own controller.
+//! Kafka: one broker, or three. Each is a controller too.
 
 use std::fs;
 use std::path::PathBuf;
+use std::thread;
 
 use anyhow::Result;
 
 use super::java::{self, Artifact};
-use super::{Server, Tuning, choose_port};
+use super::{Server, Tuning, choose_port, finish};
 use crate::{free_port, loopback, output_of, scratch_dir};
 
 #[derive(Clone, Default)]
@@ -31,10 +32,26 @@ pub fn jars() -> Result<PathBuf> {
 }
 
 pub fn start(options: &Options) -> Result<Server> {
+    start_broker(options, 0, &[free_port()?])
+}
+
+/// A cluster, for `options` that name no port.
+pub fn start_three(options: &Options) -> Result<[Server; 3]> {
+    let controllers = &[free_port()?, free_port()?, free_port()?];
+    // None of them listens until most are up.
+    thread::scope(|scope| {
+        let [first, second, third] =
+            [0, 1, 2].map(|place| scope.spawn(move || start_broker(options, place, controllers)));
+        Ok([finish(first)?, finish(second)?, finish(third)?])
+    })
+}
+
+/// `controllers` has a port for each broker.
+fn start_broker(options: &Options, place: usize, controllers: &[u16]) -> Result<Server> {
     let port = choose_port(options.port)?;
     let jars = jars()?;
     let folder = scratch_dir("kafka")?;
-    fs::write(folder.path().join("server.properties"), properties(options, port)?)?;
+    fs::write(folder.path().join("server.properties"), properties(options, port, place, controllers))?;
 
     output_of(
         java::command(&jars, Tuning::QuickStart)?
@@ -50,19 +67,21 @@ pub fn start(options: &Options) -> Result<Server> {
     Server::start(broker, folder, loopback(port))
 }
 
-fn properties(options: &Options, port: u16) -> Result<String> {
-    let controller = free_port()?;
+fn properties(options: &Options, port: u16, place: usize, controllers: &[u16]) -> String {
+    let (id, controller, brokers) = (place + 1, controllers[place], controllers.len());
+    let voters = (1..).zip(controllers).map(|(id, port)| format!("{id}@127.0.0.1:{port}"));
+    let voters = voters.collect::<Vec<_>>().join(",");
     let listeners = std::iter::once(&("PLAINTEXT", port))
         .chain(&options.listeners)
         .map(|(protocol, port)| format!("{protocol}://127.0.0.1:{port}"))
         .collect::<Vec<_>>()
         .join(",");
     let extra = options.settings.join("\n");
-    Ok(format!(
-        "node.id=1
+    format!(
+        "node.id={id}
 process.roles=broker,controller
 controller.listener.names=CONTROLLER
-controller.quorum.voters=1@127.0.0.1:{controller}
+controller.quorum.voters={voters}
 listeners={listeners},CONTROLLER://127.0.0.1:{controller}
 advertised.listeners={listeners}
 log.dirs=data
@@ -70,11 +89,11 @@ auto.create.topics.enable=false
 group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
 offsets.topic.num.partitions=1
-offsets.topic.replication.factor=1
+offsets.topic.replication.factor={brokers}
 transaction.state.log.num.partitions=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 {extra}
 "
-    ))
+    )
 }

@@ -65,6 +65,11 @@ fn choose_port(wanted: Option<u16>) -> Result<u16> {
     Ok(port)
 }
 
+/// Waits for a server that another thread is starting.
+fn finish(starting: thread::ScopedJoinHandle<'_, Result<Server>>) -> Result<Server> {
+    starting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 /// How to start one of each. The default is free ports and a quick start.
 #[derive(Clone, Default)]
 pub struct Options {
@@ -99,8 +104,7 @@ impl Servers {
         thread::scope(|scope| {
             let cassandra = scope.spawn(|| cassandra::start(&options.cassandra));
             let kafka = kafka::start(&options.kafka)?;
-            let cassandra = cassandra.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            Ok(Self { kafka, redis, cassandra })
+            Ok(Self { kafka, redis, cassandra: finish(cassandra)? })
         })
     }
 
