@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod accuracy;
+mod batches;
 mod cassandra_faults;
 mod chaos;
 mod commands;
