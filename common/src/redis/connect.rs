@@ -60,6 +60,9 @@ pub(crate) fn seeds(settings: &settings::Redis) -> Result<Vec<ConnectionInfo>, (
         ConnectionAddr::TcpTls { insecure: true, .. } => {
             return Err(("url", "name a ca_file instead of #insecure"));
         }
+        ConnectionAddr::Unix(_) if settings.cluster => {
+            return Err(("url", "a cluster is reached by host and port, not by a socket's file"));
+        }
         ConnectionAddr::Tcp(host, port) if settings.tls.enabled => {
             first = first.set_addr(ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None });
         }

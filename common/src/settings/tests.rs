@@ -60,6 +60,10 @@ fn a_mistake_names_its_source_and_key() {
     for (file, expected) in [
         ("[abacus]\nflush_interval = 10", r#"config.toml: abacus.flush_interval: "10" has no unit"#),
         ("[abacus.redis]\nuri = 'x'", "config.toml: abacus.redis.uri: there is no such setting"),
+        (
+            "[redis]\nurl = 'unix:///run/redis.sock'\ncluster = true",
+            "config.toml: redis.url: a cluster is reached by host and port",
+        ),
         ("[kafka]\npartitions = 'many'", "config.toml: kafka.partitions: it has to be an integer"),
         ("[nazar]\ncached_views = 10000001", "config.toml: nazar.cached_views: it can be 10000000 at most"),
         ("[kafka.options]\nacks = 1", "config.toml: kafka.options.acks: the guarantees rest on it"),
