@@ -33,6 +33,9 @@ pub struct Bench {
     /// How many posts there are [default: the workload's own]
     #[arg(long, value_parser = value_parser!(i32).range(1..))]
     posts: Option<i32>,
+    /// Have each contestant first warm its servers with a run that is not timed
+    #[arg(long)]
+    rehearse: bool,
 }
 
 /// A typo should not wait for its turn to be noticed.
@@ -51,7 +54,8 @@ impl Bench {
     pub fn run(self) -> Result<()> {
         packages::install(&[packages::SERVERS, COMPILER])?;
         let bench = cargo::workspace().join("bench");
-        let mut properties = vec![format!("-Dbench={}", bench.display())];
+        let mut properties =
+            vec![format!("-Dbench={}", bench.display()), format!("-Drehearse={}", self.rehearse)];
         properties.extend(self.posts.map(|posts| format!("-Dposts={posts}")));
         if self.contestants.iter().any(|name| PRODUCTS.contains(&name.as_str())) {
             properties.push(format!("-Dproduct={}", dist::build_release()?.display()));

@@ -20,6 +20,10 @@ final class Live {
     return posts.stream().filter(post -> redis.pfcount(keys(post)) > 0).toList();
   }
 
+  void clear() {
+    redis.flushAll();
+  }
+
   long usedMemory() {
     return Long.parseLong(redis.info("memory").split("used_memory:")[1].lines().findFirst().orElseThrow());
   }

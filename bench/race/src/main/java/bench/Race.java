@@ -21,10 +21,8 @@ import org.apache.kafka.common.TopicPartition;
  */
 public final class Race {
   static final String BROKERS = "127.0.0.1:9092";
-  private static final String NAMESPACE = "race";
-  private static final String RAW = NAMESPACE + ".raw";
-  private static final String FLAGGED = NAMESPACE + ".flagged";
   private static final int PARTITIONS = 8;
+  private static final int REHEARSAL_EVENTS = 8_000_000;
   private static final double SETTLED_SECONDS = 15;
   private static final double LIMIT_SECONDS = 900;
   private static final int IDLE_MS = 30_000;
@@ -33,25 +31,41 @@ public final class Race {
 
   private final Admin kafka = Admin.create(Map.of("bootstrap.servers", BROKERS));
   private final CqlSession cassandra = Counts.connect();
-  private final Stored stored = new Stored(cassandra, NAMESPACE);
-  private final Live live = new Live(NAMESPACE);
   private final Line line = new Line();
+  private final String namespace;
+  private final String rawTopic;
+  private final String flaggedTopic;
+  private final Stored stored;
+  private final Live live;
   private final Workload workload;
   private final long seed;
   private final String name;
 
-  private Race(String[] args) {
-    workload = new Workload(args[0], Integer.parseInt(args[1]), Optional.ofNullable(Integer.getInteger("posts")));
-    seed = Long.parseLong(args[2]);
-    name = args[3];
-    line.text("workload", args[0]).text("contestant", name).whole("events", workload.events).whole("posts", workload.views.length);
+  private Race(String namespace, Workload workload, long seed, String name) {
+    this.namespace = namespace;
+    this.workload = workload;
+    this.seed = seed;
+    this.name = name;
+    rawTopic = namespace + ".raw";
+    flaggedTopic = namespace + ".flagged";
+    stored = new Stored(cassandra, namespace);
+    live = new Live(namespace);
+    line.text("workload", workload.name).text("contestant", name).whole("events", workload.events).whole("posts", workload.views.length);
   }
 
   public static void main(String[] args) {
     Locale.setDefault(Locale.ROOT);
     int status = 0;
     try {
-      System.out.println(new Race(args).run());
+      Workload workload = new Workload(args[0], Integer.parseInt(args[1]), Optional.ofNullable(Integer.getInteger("posts")));
+      long seed = Long.parseLong(args[2]);
+      Race race = new Race("race", workload, seed, args[3]);
+      race.fill();
+      WarmUp.run(race.cassandra);
+      if (Boolean.getBoolean("rehearse")) {
+        new Race("rehearsal", new Workload("feed", REHEARSAL_EVENTS, Optional.empty()), ~seed, args[3]).rehearse();
+      }
+      System.out.println(race.run());
     } catch (Exception e) {
       e.printStackTrace();
       status = 1;
@@ -59,13 +73,23 @@ public final class Race {
     System.exit(status);
   }
 
+  private void fill() throws Exception {
+    createTopic(rawTopic);
+    if (!workload.steady) workload.send(rawTopic, seed);
+  }
+
+  /** Has the servers compile what this contestant asks of them, and leaves them none of its data. */
+  private void rehearse() throws Exception {
+    fill();
+    System.err.println(run());
+    cassandra.execute("DROP KEYSPACE " + namespace);
+    live.clear();
+  }
+
   private Line run() throws Exception {
-    createTopic(RAW);
-    if (!workload.steady) workload.send(RAW, seed);
-    WarmUp.run(cassandra);
-    createTopic(FLAGGED);
-    if (Contestant.isPeer(name)) Counts.createTable(cassandra, NAMESPACE);
-    try (Contestant contestant = new Contestant(name, NAMESPACE)) {
+    createTopic(flaggedTopic);
+    if (Contestant.isPeer(name)) Counts.createTable(cassandra, namespace);
+    try (Contestant contestant = new Contestant(name, namespace)) {
       if (workload.steady) keepUp(contestant);
       else reportCost(time(contestant, workload.events));
       reportMemory(contestant);
@@ -97,13 +121,13 @@ public final class Race {
 
   /** Times probes amid the stream, then watches the contestant with nothing to do. */
   private void keepUp(Contestant contestant) throws Exception {
-    try (Probes probes = new Probes(RAW)) {
+    try (Probes probes = new Probes(rawTopic)) {
       if (!Contestant.isPeer(name)) probes.watch("redis", new Arrivals(live::viewed, REDIS_POLL_MS));
       probes.watch("cassandra", new Arrivals(stored::viewed, CASSANDRA_POLL_MS));
       probes.awaitStart();
       Usage start = Usage.now(contestant);
       Future<Usage> stream = Executors.newSingleThreadExecutor().submit(() -> {
-        workload.send(RAW, seed);
+        workload.send(rawTopic, seed);
         return Usage.now(contestant);
       });
       probes.sendUntilDone(stream, seed);
@@ -134,7 +158,7 @@ public final class Race {
 
   private long flagged() throws Exception {
     Map<TopicPartition, OffsetSpec> ends = new HashMap<>();
-    for (int p = 0; p < PARTITIONS; p++) ends.put(new TopicPartition(FLAGGED, p), OffsetSpec.latest());
+    for (int p = 0; p < PARTITIONS; p++) ends.put(new TopicPartition(flaggedTopic, p), OffsetSpec.latest());
     return kafka.listOffsets(ends).all().get().values().stream().mapToLong(end -> end.offset()).sum();
   }
 

@@ -32,6 +32,7 @@ final class Workload {
     "Mozilla/5.0 (X11; Linux x86_64; rv:%1$d.%2$d) Gecko/20100101 Firefox/%1$d.%2$d",
   };
 
+  final String name;
   final int events;
   final boolean steady;
   /** The exact answer, by post. */
@@ -44,6 +45,7 @@ final class Workload {
 
   /** Post k is viewed in proportion to 1 / k^skew. */
   Workload(String name, int events, Optional<Integer> posts) {
+    this.name = name;
     this.events = events;
     steady = name.equals("steady");
     popularity = switch (name) {
