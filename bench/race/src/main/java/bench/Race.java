@@ -78,7 +78,7 @@ public final class Race {
     if (!workload.steady) workload.send(rawTopic, seed);
   }
 
-  /** Has the servers compile what this contestant asks of them, and leaves them none of its data. */
+  /** Has the servers compile what this contestant asks of them. Only its topics are left behind. */
   private void rehearse() throws Exception {
     fill();
     System.err.println(run());
