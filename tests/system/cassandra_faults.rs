@@ -1,11 +1,8 @@
 //! G3 and G5: Cassandra is away, half working, late or wrong.
 
-use abacus::cassandra::Cassandra;
-use anyhow::ensure;
 use harness::faults::cassandra;
-use harness::{Program, Site, Tables, Trial, block_on, eventually, shared_servers};
+use harness::{Program, Site, Tables, Trial};
 use sketch::{Register, Sketch};
-use testkit::servers::{self, Addresses};
 use testkit::workload::View;
 
 #[test]
@@ -14,34 +11,6 @@ fn an_outage_longer_than_the_poll_interval_loses_nothing() {
     site.set("kafka.options.max_poll_interval_ms", 7000);
     Trial::on(site, |trial| {
         cassandra::cut_off(trial, 9.0);
-        trial.feed();
-    });
-}
-
-#[test]
-fn counting_goes_on_while_one_node_of_three_is_silent_though_it_is_the_one_configured() {
-    let [first, _second, mut third] = servers::cassandra::start_three(&Default::default()).unwrap();
-    let site = Site::on(Addresses { cassandra: first.address(), ..shared_servers() });
-    eventually("the nodes to meet", || {
-        let peers = site.tables.rows::<(Option<Vec<String>>,)>("SELECT tokens FROM system.peers_v2", ());
-        ensure!(peers.iter().filter(|(tokens,)| tokens.is_some()).count() == 2);
-        Ok(())
-    });
-    // The trial's proxy hides the other nodes, so behind it `init` could not wait for them to have the tables.
-    site.init();
-    Trial::on(site, |trial| {
-        trial.site.scale(Program::Abacus, 0);
-        trial.site.set_cassandra(third.address());
-        trial.site.scale(Program::Abacus, 2);
-        trial.feed_and_settle();
-        let settings = trial.site.loaded_settings().cassandra;
-        block_on(Cassandra::connect(&settings)).unwrap();
-
-        third.process.freeze().unwrap();
-        trial.feed_and_settle();
-        // As Abacus does when it starts over.
-        block_on(Cassandra::connect(&settings)).unwrap();
-        third.process.thaw().unwrap();
         trial.feed();
     });
 }

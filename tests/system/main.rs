@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod batches;
+mod cassandra_cluster;
 mod cassandra_faults;
 mod chaos;
 mod commands;

@@ -17,7 +17,7 @@ use scylla::client::execution_profile::ExecutionProfile;
 use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
 use scylla::deserialize::row::DeserializeRow;
-use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
+use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError, SchemaAgreementError};
 use scylla::response::query_result::QueryResult;
 use scylla::routing::Token;
 use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner};
@@ -65,6 +65,7 @@ impl Cassandra {
             // Only these make the driver give up on a silent node, in a handshake too.
             .keepalive_interval(settings.timeout / 2)
             .keepalive_timeout(settings.timeout)
+            .schema_agreement_timeout(schema::AGREEMENT_TIME)
             .keyspaces_to_fetch([&settings.keyspace])
             .fetch_schema_metadata(false)
             .tls_context(tls.map_err(|error| fault(&format_args!("cassandra.tls: {error}")))?);
@@ -126,6 +127,13 @@ impl Cassandra {
                 Fault::NotInitialised(format!(
                     "Cassandra keyspace {}, or a table in it,",
                     self.settings.keyspace
+                ))
+            }
+            ExecutionError::SchemaAgreementError(SchemaAgreementError::Timeout(waited)) => {
+                self.fault(format_args!(
+                    "its nodes still disagree on the schema after {} s; run `viewctl init` again once `nodetool \
+                     describecluster` shows one schema version",
+                    waited.as_secs()
                 ))
             }
             _ => self.fault(error),

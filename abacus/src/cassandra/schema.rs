@@ -13,6 +13,8 @@ use crate::HashKey;
 const VERSION: i32 = 1;
 const TABLES: &str = include_str!("schema.cql");
 const SCHEMA_CHANGE_TIME: Duration = Duration::from_secs(60);
+/// A node that missed a change asks for it after a minute, and after up to two more if that fails.
+pub(super) const AGREEMENT_TIME: Duration = Duration::from_secs(200);
 const USUAL_REPLICAS: u16 = 3;
 
 /// What [`create`] applies, for a team that applies its own.
@@ -34,8 +36,15 @@ fn version_row() -> String {
     )
 }
 
+/// Whether the nodes answer with different schemas, which [`create`] would wait out.
+pub async fn is_disputed(cassandra: &Cassandra) -> bool {
+    matches!(cassandra.session.check_schema_agreement().await, Ok(None))
+}
+
 /// Creates what is missing. It asks for nothing that exists, so it needs no right to create where all is there.
 pub async fn create(cassandra: &Cassandra, settings: &Settings) -> Result<(), Fault> {
+    // A node that is behind would deny a table that the others have, and could make it a second time.
+    cassandra.session.await_schema_agreement().await.map_err(|error| cassandra.failed(error.into()))?;
     let name = (&settings.cassandra.keyspace,);
     let keyspaces = "SELECT keyspace_name FROM system_schema.keyspaces WHERE keyspace_name = ?";
     if cassandra.query::<(String,)>(keyspaces, name).await?.is_empty() {

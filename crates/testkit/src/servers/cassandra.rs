@@ -68,9 +68,13 @@ pub fn start(options: &Options) -> Result<Server> {
 }
 
 /// A cluster on 127.0.0.1 to 127.0.0.3, since drivers expect every node on one port. They may not have met yet.
-pub fn start_three(options: &Options) -> Result<[Server; 3]> {
-    let (port, gossip) = (choose_port(options.port)?, free_port()?);
-    let start = |place| start_node(options, place, port, gossip);
+///
+/// A node that misses a change of the schema has it some 15 seconds later, where it would take a minute or more.
+pub fn start_three() -> Result<[Server; 3]> {
+    let jvm_args = ["-Dcassandra.migration_delay_ms=15000", "-Dcassandra.schema_pull_interval_ms=5000"];
+    let options = Options { jvm_args: jvm_args.map(String::from).into(), ..Options::default() };
+    let (port, gossip) = (free_port()?, free_port()?);
+    let start = |place| start_node(&options, place, port, gossip);
     Ok([start(0)?, start(1)?, start(2)?])
 }
 

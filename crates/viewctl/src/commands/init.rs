@@ -35,6 +35,9 @@ pub async fn run(args: &Args, setup: &Setup) -> Result<()> {
 
     create_topics(&settings.kafka, &setup.probe()?).await?;
     let cassandra = Cassandra::connect(&settings.cassandra).await?;
+    if schema::is_disputed(&cassandra).await {
+        note("Waiting for Cassandra's nodes to agree on the schema.");
+    }
     schema::create(&cassandra, settings).await?;
     note(format_args!("Keyspace {} has its tables and hash key.", settings.cassandra.keyspace));
     for redis in [settings.nazar_redis(), settings.abacus_redis()] {
