@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::ensure;
@@ -12,9 +13,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 use testkit::servers::{Addresses, Options, Servers};
 use testkit::workload::View;
-use testkit::{configured_program, scratch_dir};
+use testkit::{PATIENCE, configured_program, scratch_dir};
 
-use crate::{Count, Program, Raw, Service, Tables, Topics, Turn, eventually};
+use crate::{Count, Program, Raw, Service, Tables, Topics, Turn, eventually, within};
 
 /// The servers that no test may break: those named by `TEST_SERVERS`, or else started on first use.
 pub fn shared_servers() -> Addresses {
@@ -268,6 +269,11 @@ impl Site {
     /// Waits until a program has committed all that its topics hold now.
     #[track_caller]
     pub fn wait_for_commits(&mut self, program: Program) {
+        self.wait_for_commits_within(PATIENCE, program);
+    }
+
+    #[track_caller]
+    pub fn wait_for_commits_within(&mut self, limit: Duration, program: Program) {
         let configured = self.setting(&format!("{}.group", program.name())).and_then(toml::Value::as_str);
         let group =
             configured.map_or_else(|| format!("{}.{}", self.namespace, program.name()), str::to_owned);
@@ -277,7 +283,7 @@ impl Site {
         };
         for topic in topics {
             let ends = self.topics.ends(topic);
-            eventually(&format!("{group} to commit all of {topic}"), || {
+            within(limit, &format!("{group} to commit all of {topic}"), || {
                 for service in &mut self.services {
                     let code = service.process.exit_status()?.and_then(|status| status.code());
                     assert!(code.is_none_or(|code| code == 0), "{} ended by itself", service.program.name());

@@ -1,13 +1,14 @@
 //! G5: while a server is down the services wait, quietly and in bounded memory, and then recover alone.
 
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use harness::faults::{cassandra, kafka, redis};
 use harness::{Program, Raw, Site, Trial, eventually, shared_servers, takes_at_most};
-use testkit::servers::{self, Addresses};
+use testkit::Proxy;
+use testkit::servers::{self, Addresses, Tuning};
 use testkit::workload::{BROWSER, days_ago};
-use testkit::{Proxy, wait_up_to};
 
 const MEMORY_LIMIT: u64 = 256_000_000;
 
@@ -58,22 +59,18 @@ fn work_resumes_within_ten_seconds_of_a_redis_restart_and_nothing_is_lost() {
 
 #[test]
 fn with_cassandra_down_abacus_stops_reading_rather_than_grow() {
-    Backlog::meet_with_cassandra_down(600_000, 600_000);
+    Backlog::meet_with_cassandra_down(shared_servers().cassandra, 600_000, 600_000);
 }
 
 #[test]
-#[ignore = "takes a quarter of an hour"]
+#[ignore = "takes half an hour"]
 fn ten_million_events_over_two_million_posts_wait_and_are_worked_off_in_256_mb() {
     let (events, posts) = (10_000_000, 2_000_000);
-    let mut backlog = Backlog::meet_with_cassandra_down(events, posts);
+    let options = servers::cassandra::Options { tuning: Tuning::Throughput, ..Default::default() };
+    let node = servers::cassandra::start(&options).unwrap();
+    let mut backlog = Backlog::meet_with_cassandra_down(node.address(), events, posts);
     backlog.cassandra.heal();
-    let abacus = backlog.site.service(Program::Abacus);
-    let read_all = || {
-        ensure!(abacus.metric("views_records_total") >= events as f64);
-        Ok(())
-    };
-    wait_up_to(Duration::from_hours(2), "Abacus to read the backlog", read_all).unwrap();
-    backlog.site.settle();
+    backlog.site.wait_for_commits_within(Duration::from_hours(2), Program::Abacus);
     backlog.assert_small();
 
     let sample = (0..posts).step_by(1000).map(|post| backlog.site.count(&format!("t3_{post}")).views);
@@ -88,10 +85,11 @@ struct Backlog {
 
 impl Backlog {
     /// With default settings. Each event is countable, and the posts take turns.
-    fn meet_with_cassandra_down(events: u64, posts: u64) -> Self {
+    fn meet_with_cassandra_down(node: SocketAddr, events: u64, posts: u64) -> Self {
         let redis = servers::redis::start(&Default::default()).unwrap();
-        let mut site = Site::with_defaults(Addresses { redis: redis.address(), ..shared_servers() });
-        let cassandra = Proxy::to(site.servers.cassandra).unwrap();
+        let mut site =
+            Site::with_defaults(Addresses { redis: redis.address(), cassandra: node, ..shared_servers() });
+        let cassandra = Proxy::to(node).unwrap();
         site.set_cassandra(cassandra.address());
         site.init();
 
